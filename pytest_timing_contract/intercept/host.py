@@ -1,0 +1,22 @@
+"""The host's own clock functions, taken when the plugin loads, before a test can have replaced them.
+
+The five that are named here stay real under any interception. For the wall, use `wall.host_time_ns`.
+"""
+
+import datetime
+import sys
+import time
+from time import monotonic, monotonic_ns, perf_counter, perf_counter_ns, sleep
+
+__all__ = ["ORIGINALS", "REBOUND", "WALL", "monotonic", "monotonic_ns", "perf_counter", "perf_counter_ns", "sleep"]
+
+REBOUND = ("monotonic", "monotonic_ns", "perf_counter", "perf_counter_ns", "sleep")
+WALL = ("time", "time_ns", "gmtime", "localtime", "strftime")
+_UNIX = ("clock_gettime", "clock_gettime_ns") if sys.platform != "win32" else ()
+
+ORIGINALS = {
+    (module, name): getattr(module, name)
+    for module, names in ((time, REBOUND + WALL + _UNIX), (datetime, ("date", "datetime")))
+    for name in names
+    if hasattr(module, name)
+}
