@@ -1,0 +1,215 @@
+"""Rules on how a turn's records add up. Each stays quiet where `record_rules` has rejected what it would read."""
+
+from collections.abc import Iterator
+
+from .intervals import Coverage, Span
+from .layout import Entry, Layout, invalid, usable
+from .limits import Limits
+from .records import Window
+from .rule import Faults, Rule, length_ms, over, unit_slip
+from .timeline import Axis
+from .wording import format_ms
+
+
+def identity(layout: Layout, limits: Limits) -> Faults:
+    buckets = layout.buckets
+    wall_ms, residual_ms = buckets.wall_ms, buckets.residual_ms
+    if wall_ms is None or residual_ms is None or not over(residual_ms, tolerance_ms := limits.tolerance_ms(wall_ms)):
+        return
+    readings_sound = all(map(usable, (wall_ms, buckets.head_ms, buckets.tail_ms))) and layout.generation_valid
+    if not (layout.main_messages and readings_sound and layout.union_known):
+        return
+    cause, span = _cause_of_residual(layout, wall_ms, residual_ms)
+    yield (
+        f"{format_ms(abs(residual_ms))} is booked {'nowhere' if residual_ms > 0 else 'twice'}: the turn took "
+        f"{format_ms(wall_ms)}, but head {format_ms(buckets.head_ms)} + generation {format_ms(buckets.generation_ms)} "
+        f"+ tools {format_ms(buckets.tool_union_ms)} + tail {format_ms(buckets.tail_ms)} = "
+        f"{format_ms(wall_ms - residual_ms)} (they may differ by {format_ms(tolerance_ms)}).{cause}",
+        span,
+    )
+
+
+def _cause_of_residual(layout: Layout, wall_ms: float, residual_ms: float) -> tuple[str, Span | None]:
+    """Look for one stretch whose own error is as large as the residual."""
+    if slip := unit_slip(wall_ms, wall_ms - residual_ms):
+        return slip.replace("It is", "duration_seconds is"), None
+    if not (layout.windows_placed and layout.generation_span):
+        return "", None
+    suspects = [
+        (-excess_ms, f"the error in {_name(messages)}", span) for span, messages, _, excess_ms in _window_errors(layout)
+    ]
+    suspects += [(idle_ms, f"the gap after {before.name}", span) for before, _, idle_ms, span in _gaps(layout)]
+    first_us, last_us = layout.generation_span
+    for span, where, bucket in (
+        ((min(layout.stamps_us), first_us), "before the first window", "head"),
+        ((last_us, max(layout.stamps_us)), "after the last window", "tail"),
+    ):
+        busy_ms = layout.tools.between(*span) / 1000
+        suspects.append((-busy_ms, f"the time that tools ran {where}, which the {bucket} must leave out", span))
+    share_ms, what, span = min(suspects, key=lambda suspect: abs(suspect[0] - residual_ms))
+    if abs(share_ms - residual_ms) <= abs(residual_ms) / 20:
+        return f" That matches {what}.", span
+    return "", None
+
+
+def _name(messages: list[Entry[Window]]) -> str:
+    return messages[0].name + (f" with {len(messages) - 1} more of the same bounds" if len(messages) > 1 else "")
+
+
+def _neighbours(layout: Layout) -> Iterator[tuple[Span, Span]]:
+    """Each window but the first, after the one of those before it that ends last."""
+    furthest = None
+    for span in layout.windows:
+        if furthest:
+            yield furthest, span
+        if not furthest or span[1] > furthest[1]:
+            furthest = span
+
+
+def _gaps(layout: Layout) -> Iterator[tuple[Entry[Window], Entry[Window], float, Span]]:
+    """The two windows, the time between them in which no tool ran, and the longest stretch of it."""
+    for before, after in _neighbours(layout):
+        if before[1] < after[0] and (idle := layout.tools.gaps(before[1], after[0])):
+            idle_ms = sum(end - start for start, end in idle) / 1000
+            if over(idle_ms, 5):
+                yield layout.windows[before][0], layout.windows[after][0], idle_ms, max(idle, key=length_ms)
+
+
+def window_gap(layout: Layout, limits: Limits) -> Faults:
+    if layout.windows_placed and layout.union_known:
+        for before, after, idle_ms, span in _gaps(layout):
+            yield (
+                f"{format_ms(idle_ms)} between {before.name}, {before.bounds}, and {after.name}, {after.bounds}, "
+                "belongs to no window and no tool. The later window probably starts at the model's first output, "
+                "and leaves out the wait for it.",
+                span,
+            )
+
+
+def _window_errors(layout: Layout) -> Iterator[tuple[Span, list[Entry[Window]], float, float]]:
+    """Each wrong window, with the tool time in it, and how much more generation it claims than it has room for."""
+    for span, messages in layout.windows.items():
+        stored_ms = 0.0
+        for message in messages:
+            stored_ms += message.record.generation_duration_ms or 0.0
+        busy_us = layout.tools.between(*span)
+        excess_ms = stored_ms - (span[1] - span[0] - busy_us) / 1000
+        if over(excess_ms, 1) and all(usable(message.record.generation_duration_ms) for message in messages):
+            yield span, messages, busy_us / 1000, excess_ms
+
+
+def window_sum(layout: Layout, limits: Limits) -> Faults:
+    if not layout.union_known:
+        return
+    for span, messages, busy_ms, excess_ms in _window_errors(layout):
+        if excess_ms < 0 and not layout.windows_placed:
+            continue  # The rest of its duration may be on a message whose bounds were rejected.
+        true_ms = length_ms(span) - busy_ms
+        stored_ms = true_ms + excess_ms
+        if busy_ms and not over(excess_ms - busy_ms, 1):
+            cause = " The tool time was left in."
+        elif len(messages) > 1 and excess_ms > 0:
+            cause = " Messages with the same bounds are added up, so a window may have been published twice."
+        elif busy_ms and excess_ms < 0:
+            cause = " Too much was taken out, as when parallel tools are summed or not clipped to the window."
+        else:
+            cause = " Some of the tool time may have been left in." if 0 < excess_ms < busy_ms else ""
+        tools = f"tools ran for {format_ms(busy_ms)} of that, which leaves {format_ms(true_ms)}"
+        yield (
+            f"{_name(messages)} has a generation_duration_ms of {format_ms(stored_ms)}, but the window, "
+            f"{messages[0].bounds}, lasts {format_ms(length_ms(span))} and {tools if busy_ms else 'no tool ran in it'}."
+            f"{unit_slip(stored_ms, true_ms) or cause}",
+            span,
+        )
+
+
+def window_overlap(layout: Layout, limits: Limits) -> Faults:
+    for before, after in _neighbours(layout):
+        if after[0] < before[1] and over(length_ms(shared := (after[0], min(before[1], after[1]))), 1):
+            first, second = layout.windows[before][0], layout.windows[after][0]
+            yield (
+                f"{first.name}, {first.bounds}, and {second.name}, {second.bounds}, overlap by "
+                f"{format_ms(length_ms(shared))}, but the main thread generates one message at a time.",
+                shared,
+            )
+
+
+def stored_union(layout: Layout, limits: Limits) -> Faults:
+    stored_ms, true_ms = layout.turn.tool_union_ms, layout.buckets.tool_union_ms
+    if stored_ms is None or invalid(stored_ms) or not layout.union_known or not over(stored_ms - (true_ms or 0), 1):
+        return
+    summed_ms = sum(length_ms(command.span) for command in layout.main_commands if command.span)
+    everyones_ms = Coverage([command.span for command in layout.commands if command.span]).total / 1000
+    if not over(stored_ms - summed_ms, 1):
+        cause = " That is their sum, which counts parallel calls twice."
+    elif not over(stored_ms - everyones_ms, 1):
+        cause = " It includes a sub-agent's calls."
+    else:
+        cause = unit_slip(stored_ms, true_ms or 0)
+    truth = "no main-thread call has both bounds" if true_ms is None else f"the calls cover {format_ms(true_ms)}"
+    yield f"tool_union_ms is {format_ms(stored_ms)}, but {truth}.{cause}", None
+
+
+def wrong_bucket(layout: Layout, limits: Limits) -> Faults:
+    yield from _against_expected(layout, limits)
+    yield from _against_own_bounds(layout)
+
+
+def _against_expected(layout: Layout, limits: Limits) -> Faults:
+    if limits.expected is None:
+        return
+    buckets, axis = layout.buckets, Axis(layout)
+    union_rejected = layout.tools_misplaced or (buckets.tool_union_ms is not None and not layout.union_known)
+    for field, source, rejected, span in (
+        ("wall_ms", "duration_seconds", False, None),
+        ("head_ms", "harness_startup_ms", False, axis.head),
+        ("generation_ms", "the main thread's generation_duration_ms", not layout.generation_valid, None),
+        ("tool_union_ms", "the bounds of the main thread's commands", union_rejected, None),
+        ("tail_ms", "harness_teardown_ms", False, axis.tail),
+    ):
+        actual, wanted = getattr(buckets, field), getattr(limits.expected, field)
+        if rejected or invalid(actual) or actual == wanted:
+            continue
+        known = actual is not None and wanted is not None
+        if not known or over(actual - wanted, 0.1):
+            actual_text, wanted_text = ("unknown (None)" if ms is None else format_ms(ms) for ms in (actual, wanted))
+            cause = unit_slip(actual, wanted) if known else ""
+            yield f"{field}, from {source}, is {actual_text}, but was expected to be {wanted_text}.{cause}", span
+
+
+def _against_own_bounds(layout: Layout) -> Faults:
+    own = layout.own
+    if not own.awareness or own.inverted or not (layout.windows_placed and layout.union_known):
+        return
+    if layout.generation_span is None:
+        return
+    first_us, last_us = layout.generation_span
+    for field, start_us, end_us, start, end in (
+        ("harness_startup_ms", own.start_us, first_us, "the turn's started_at", "the start of its first window"),
+        ("harness_teardown_ms", last_us, own.end_us, "the end of its last window", "the turn's completed_at"),
+    ):
+        stored_ms = getattr(layout.turn, field)
+        if start_us is None or end_us is None or not usable(stored_ms):
+            continue
+        whole_ms, busy_ms = length_ms((start_us, end_us)), layout.tools.between(start_us, end_us) / 1000
+        if over(stored_ms - (whole_ms - busy_ms), 1):
+            if whole_ms < 0:
+                truth = f"{start} is {format_ms(-whole_ms)} after {end}"
+            else:
+                truth = f"from {start} to {end} is {format_ms(whole_ms)}"
+            if busy_ms:
+                truth += (
+                    f", and tools ran for {format_ms(busy_ms)} of that, which leaves {format_ms(whole_ms - busy_ms)}"
+                )
+            cause = unit_slip(stored_ms, whole_ms - busy_ms)
+            yield f"{field} is {format_ms(stored_ms)}, but {truth}.{cause}", (start_us, end_us)
+
+
+RULES: dict[str, Rule] = {
+    "identity": identity,
+    "window-gap": window_gap,
+    "window-sum": window_sum,
+    "window-overlap": window_overlap,
+    "stored-union": stored_union,
+    "wrong-bucket": wrong_bucket,
+}
