@@ -194,12 +194,10 @@ _lock = threading.RLock()
 _started: list[Interceptor] = []
 _current: Interceptor | None = None
 _traveller = _Traveller()
+# Not from `host`'s globals, where freezegun may have put its own functions just now.
 _STAND_INS = [
-    _Seconds(host.monotonic),
-    _Seconds(host.perf_counter),
-    _Nanoseconds(host.monotonic_ns),
-    _Nanoseconds(host.perf_counter_ns),
-    _Sleep(host.sleep),
+    (_Sleep if name == "sleep" else _Nanoseconds if name.endswith("_ns") else _Seconds)(host.ORIGINALS[time, name])
+    for name in host.REBOUND
 ]
 _rebinding = Rebinding(_STAND_INS)
 _EXPECTED = {name: host.ORIGINALS[time, name] for name in host.WALL} | {ours.name: ours for ours in _STAND_INS}

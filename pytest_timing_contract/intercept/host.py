@@ -1,6 +1,6 @@
 """The host's own clock functions, taken when the plugin loads, before a test can have replaced them.
 
-The five that are named here stay real under any interception. For the wall, use `wall.host_time_ns`.
+The five that are named here stay real under our interception. For the wall, use `wall.host_time_ns`.
 """
 
 import datetime
