@@ -73,16 +73,19 @@ class FakeClock:
 
     def advance(self, d: float | timedelta) -> None:
         """Let time pass. This is the test's call; the code under test calls `sleep`."""
-        # Tests advance in tight loops. The usual float skips the general conversion, and `with` would cost more.
+        # Tests advance in tight loops. Here `with`, `round()` or a call to a helper would each add a tenth or more.
         if type(d) is float and 1e-9 <= d < 1e6:
             step_ns = (d * 1e9).__round__()
+        elif type(d) is int and d >= 0:
+            step_ns = d * _SECOND_NS
         else:
             step_ns = _forward_ns("the duration of advance()", d)
         _LOCK.acquire()
         try:
             if not self._advanced and step_ns:
                 self._advanced, self._observed = True, False
-            self._move(step_ns)
+            self._monotonic_ns += step_ns
+            self._wall_ns += self._drifted_ns(self._drift, step_ns) if self._drift else step_ns
         finally:
             _LOCK.release()
 
@@ -123,12 +126,12 @@ class FakeClock:
 
     def _move(self, step_ns: int) -> None:
         self._monotonic_ns += step_ns
-        if self._drift:
-            # The fraction of a nanosecond is carried, so that many small steps drift as far as one large one.
-            gain, per = self._drift
-            gain_ns, self._drift_carry = divmod(step_ns * gain + self._drift_carry, per)
-            step_ns += gain_ns
-        self._wall_ns += step_ns
+        self._wall_ns += self._drifted_ns(self._drift, step_ns) if self._drift else step_ns
+
+    def _drifted_ns(self, drift: tuple[int, int], step_ns: int) -> int:
+        # The fraction of a nanosecond is carried, so that many small steps drift as far as one large one.
+        gain_ns, self._drift_carry = divmod(step_ns * drift[0] + self._drift_carry, drift[1])
+        return step_ns + gain_ns
 
     def __repr__(self) -> str:
         elapsed_s = (self._monotonic_ns - _MONOTONIC_START_NS) / _SECOND_NS
@@ -162,7 +165,7 @@ def _duration_ns(name: str, d: float | timedelta) -> int:
 
 
 def _forward_ns(name: str, d: float | timedelta) -> int:
-    step_ns = d * _SECOND_NS if type(d) is int else _duration_ns(name, d)
+    step_ns = _duration_ns(name, d)
     if step_ns < 0:
         raise TimingUsageError(f"{name} can't be negative, but is {brief(d)}: only step_wall() moves a clock back")
     return step_ns

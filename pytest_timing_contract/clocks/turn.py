@@ -25,14 +25,16 @@ class TurnClock:
     """
 
     def __init__(self, source: Clock = time) -> None:
-        if isinstance(source, type) or not all(callable(getattr(source, n, None)) for n in ("time_ns", "monotonic_ns")):
-            raise TimingUsageError(
-                "a TurnClock's source must be an object with time_ns() and monotonic_ns(), "
-                f"such as the time module or FakeClock(), not {brief(source)}"
-            )
+        if not (callable(getattr(source, "time_ns", None)) and callable(getattr(source, "monotonic_ns", None))):
+            raise _not_a_clock(source)
         # The source is kept, and not its methods, so that a patch applied to it later is seen.
         self._source = source
-        self._wall_start_ns = source.time_ns()
+        try:
+            self._wall_start_ns = source.time_ns()
+        except TypeError:
+            if isinstance(source, type):  # TurnClock(FakeClock), for TurnClock(FakeClock())
+                raise _not_a_clock(source) from None
+            raise
         self._monotonic_start_ns = source.monotonic_ns()
 
     def now(self) -> datetime:
@@ -52,3 +54,10 @@ class TurnClock:
 
     def __repr__(self) -> str:
         return f"<TurnClock started at {utc_datetime(self._wall_start_ns).isoformat()}>"
+
+
+def _not_a_clock(source: object) -> TimingUsageError:
+    return TimingUsageError(
+        "a TurnClock's source must be an object with time_ns() and monotonic_ns(), "
+        f"such as the time module or FakeClock(), not {brief(source)}"
+    )

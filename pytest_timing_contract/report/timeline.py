@@ -20,6 +20,7 @@ _BUCKETS = {
     "tail_ms": "tail",
     "residual_ms": "residual",
 }
+_PLURALS = {"=": "windows", "#": "calls"}
 _LABEL_WIDTH = 16
 _NOTE_WIDTH = 26
 _MOST_TOOL_ROWS = 6
@@ -56,7 +57,7 @@ def draw(timeline: Timeline, marks: Iterable[tuple[str, float, float]] = (), *, 
     for label, ink, extents in rows:
         if extents:
             bar = _bar(extents, ink, columns, total_ms)
-            lines.append(f"{_fit(label, _LABEL_WIDTH):{_LABEL_WIDTH}} |{bar}| {_fit(_note(extents), _NOTE_WIDTH)}")
+            lines.append(f"{_fit(label, _LABEL_WIDTH):{_LABEL_WIDTH}} |{bar}| {_fit(_note(extents, ink), _NOTE_WIDTH)}")
     return lines
 
 
@@ -91,9 +92,9 @@ def _bar(extents: Sequence[Extent], ink: str, columns: int, total_ms: float) -> 
     return "".join(cells)
 
 
-def _note(extents: Sequence[Extent]) -> str:
+def _note(extents: Sequence[Extent], ink: str) -> str:
     if len(extents) > 1:
-        return f"x{len(extents)}"
+        return f"{len(extents)} {_PLURALS.get(ink, 'places')}"
     start_ms, end_ms = extents[0]
     if end_ms >= 100_000:
         start_ms, end_ms = round(start_ms), round(end_ms)

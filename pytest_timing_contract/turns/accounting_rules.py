@@ -31,14 +31,15 @@ def identity(layout: Layout, limits: Limits) -> Faults:
 
 def _cause_of_residual(layout: Layout, wall_ms: float, residual_ms: float) -> tuple[str, Span | None]:
     """Look for one stretch whose own error is as large as the residual."""
-    if slip := unit_slip(wall_ms, wall_ms - residual_ms):
-        return slip.replace("It is", "duration_seconds is"), None
+    if slip := unit_slip("duration_seconds", wall_ms, wall_ms - residual_ms):
+        return slip, None
     if not (layout.windows_placed and layout.generation_span):
         return "", None
     suspects = [
         (-excess_ms, f"the error in {_name(messages)}", span) for span, messages, _, excess_ms in _window_errors(layout)
     ]
     suspects += [(idle_ms, f"the gap after {before.name}", span) for before, _, idle_ms, span in _gaps(layout)]
+    windows_hold = not suspects
     first_us, last_us = layout.generation_span
     for span, where, bucket in (
         ((min(layout.stamps_us), first_us), "before the first window", "head"),
@@ -49,6 +50,8 @@ def _cause_of_residual(layout: Layout, wall_ms: float, residual_ms: float) -> tu
     share_ms, what, span = min(suspects, key=lambda suspect: abs(suspect[0] - residual_ms))
     if abs(share_ms - residual_ms) <= abs(residual_ms) / 20:
         return f" That matches {what}.", span
+    if windows_hold:
+        return " The windows agree with their stamps, so suspect the head, the tail or duration_seconds.", None
     return "", None
 
 
@@ -118,7 +121,7 @@ def window_sum(layout: Layout, limits: Limits) -> Faults:
         yield (
             f"{_name(messages)} has a generation_duration_ms of {format_ms(stored_ms)}, but the window, "
             f"{messages[0].bounds}, lasts {format_ms(length_ms(span))} and {tools if busy_ms else 'no tool ran in it'}."
-            f"{unit_slip(stored_ms, true_ms) or cause}",
+            f"{unit_slip('generation_duration_ms', stored_ms, true_ms) or cause}",
             span,
         )
 
@@ -145,7 +148,7 @@ def stored_union(layout: Layout, limits: Limits) -> Faults:
     elif not over(stored_ms - everyones_ms, 1):
         cause = " It includes a sub-agent's calls."
     else:
-        cause = unit_slip(stored_ms, true_ms or 0)
+        cause = unit_slip("tool_union_ms", stored_ms, true_ms or 0)
     truth = "no main-thread call has both bounds" if true_ms is None else f"the calls cover {format_ms(true_ms)}"
     yield f"tool_union_ms is {format_ms(stored_ms)}, but {truth}.{cause}", None
 
@@ -168,13 +171,18 @@ def _against_expected(layout: Layout, limits: Limits) -> Faults:
         ("tail_ms", "harness_teardown_ms", False, axis.tail),
     ):
         actual, wanted = getattr(buckets, field), getattr(limits.expected, field)
-        if rejected or invalid(actual) or actual == wanted:
-            continue
-        known = actual is not None and wanted is not None
-        if not known or over(actual - wanted, 0.1):
-            actual_text, wanted_text = ("unknown (None)" if ms is None else format_ms(ms) for ms in (actual, wanted))
-            cause = unit_slip(actual, wanted) if known else ""
-            yield f"{field}, from {source}, is {actual_text}, but was expected to be {wanted_text}.{cause}", span
+        if not (rejected or invalid(actual)) and (difference := bucket_difference(actual, wanted)):
+            yield f"{field}, from {source}, {difference}", span
+
+
+def bucket_difference(actual: float | None, wanted: float | None) -> str | None:
+    """The rest of a sentence about a bucket, if it is not as expected."""
+    if actual is None or wanted is None:
+        differs, cause = actual is not wanted, ""
+    else:
+        differs, cause = over(actual - wanted, 0.1), unit_slip("the reading", actual, wanted)
+    actual_text, wanted_text = ("unknown (None)" if ms is None else format_ms(ms) for ms in (actual, wanted))
+    return f"is {actual_text}, but was expected to be {wanted_text}.{cause}" if differs else None
 
 
 def _against_own_bounds(layout: Layout) -> Faults:
@@ -201,7 +209,7 @@ def _against_own_bounds(layout: Layout) -> Faults:
                 truth += (
                     f", and tools ran for {format_ms(busy_ms)} of that, which leaves {format_ms(whole_ms - busy_ms)}"
                 )
-            cause = unit_slip(stored_ms, whole_ms - busy_ms)
+            cause = unit_slip(field, stored_ms, whole_ms - busy_ms)
             yield f"{field} is {format_ms(stored_ms)}, but {truth}.{cause}", (start_us, end_us)
 
 

@@ -1,10 +1,13 @@
 """Judging one turn."""
 
+from collections.abc import Callable
+
 import attrs
 
 from ..findings import Finding, TimingContractError
 from ..usage import TimingUsageError
 from . import accounting_rules, record_rules
+from .bulk import in_bulk
 from .layout import Layout
 from .limits import HasBuckets, Limits
 from .records import Buckets, TurnRecord, as_turn
@@ -18,14 +21,15 @@ _RULES = {**record_rules.RULES, **accounting_rules.RULES}
 class TurnCheck:
     buckets: Buckets
     findings: tuple[Finding, ...]
-    _turn: TurnRecord = attrs.field(repr=False)
-
-    def timeline(self) -> Timeline:
-        """Built on each call. The findings' `stretch_ms` are on the same axis."""
-        return Axis(Layout(self._turn)).timeline()
+    timeline: Callable[[], Timeline] = attrs.field(repr=False, eq=False)
+    """Built on each call. The findings' `stretch_ms` are on the same axis."""
 
 
 def check_turn(turn: TurnRecord, limits: Limits) -> TurnCheck:
+    return in_bulk(len(turn.messages) + len(turn.commands), lambda: _apply_rules(turn, limits))
+
+
+def _apply_rules(turn: TurnRecord, limits: Limits) -> TurnCheck:
     layout = Layout(turn)
     axis = Axis(layout)
     findings = [
@@ -33,7 +37,7 @@ def check_turn(turn: TurnRecord, limits: Limits) -> TurnCheck:
         for name, rule in _RULES.items()
         for message, span in rule(layout, limits)
     ]
-    return TurnCheck(buckets=layout.buckets, findings=tuple(findings), turn=turn)
+    return TurnCheck(buckets=layout.buckets, findings=tuple(findings), timeline=axis.timeline)
 
 
 def decompose(turn: object) -> Buckets:

@@ -3,6 +3,7 @@
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable
 from datetime import datetime
+from operator import itemgetter
 
 from ..clocks.epoch import EPOCH
 from ..usage import TimingUsageError, brief
@@ -28,7 +29,7 @@ class Coverage:
         ends: list[int] = []
         before: list[int] = []
         total = 0
-        for start, end in sorted(spans):
+        for start, end in sorted(spans, key=itemgetter(0)):
             if end <= start:
                 continue
             if not ends or start > ends[-1]:

@@ -3,6 +3,7 @@
 from datetime import datetime
 from functools import cached_property
 from math import inf
+from operator import itemgetter
 from typing import Any, Generic, TypeVar
 
 from ..usage import brief
@@ -29,13 +30,14 @@ class Entry(Generic[R]):
     def __init__(self, record: R, index: int, main: bool, start: datetime | None, end: datetime | None) -> None:
         self.record: R = record
         self.index, self.main, self.start, self.end = index, main, start, end
-        self.awareness: set[bool] = set()
-        self.start_us = start_us = None if start is None else epoch_us(start, self.awareness)
-        self.end_us = end_us = None if end is None else epoch_us(end, self.awareness)
+        awareness: set[bool] = set()
+        self.start_us = start_us = None if start is None else epoch_us(start, awareness)
+        self.end_us = end_us = None if end is None else epoch_us(end, awareness)
+        self.awareness = tuple(awareness)  # A quarter of the set's size.
         self.inverted = False
         self.span: Span | None = None
         """Its bounds, if it has both, both are naive or both aware, and they are in order."""
-        if start_us is not None and end_us is not None and len(self.awareness) == 1:
+        if start_us is not None and end_us is not None and len(awareness) == 1:
             if end_us < start_us:
                 self.inverted = True
             else:
@@ -87,8 +89,8 @@ class Layout:
         for message in self.main_messages if self.one_clock else ():
             if message.span:
                 by_span.setdefault(message.span, []).append(message)
-        self.windows = {span: by_span[span] for span in sorted(by_span)}
-        """The main thread's windows in time order, each with the messages that share its bounds."""
+        self.windows = {span: by_span[span] for span in sorted(by_span, key=itemgetter(0))}
+        """The main thread's windows in order of their starts, each with the messages that share its bounds."""
         self.windows_placed = self.one_clock and all(message.span for message in self.main_messages)
 
         tools_mixed = not self.one_clock and _mixed(self.main_commands)
@@ -134,4 +136,4 @@ def resolved(command: ToolCall) -> bool:
 
 
 def _mixed(entries: list[Entry[Any]]) -> bool:
-    return len(set().union(*[entry.awareness for entry in entries])) > 1
+    return len({aware for entry in entries for aware in entry.awareness}) > 1

@@ -138,7 +138,7 @@ def tool_duration(layout: Layout, limits: Limits) -> Faults:
             if over(error_ms, 1) and over(error_ms, true_ms / 100):
                 if invalid(stored_ms) or command.record.result_status == "unknown":
                     continue
-                cause = unit_slip(stored_ms, true_ms) or " They were measured from different starts, or on two clocks."
+                cause = unit_slip("duration_ms", stored_ms, true_ms) or " They have different starts, or clocks."
                 yield (
                     f"{command.name} has a duration_ms of {format_ms(stored_ms)}, but its stamps, {command.bounds}, "
                     f"are {format_ms(true_ms)} apart.{cause}",

@@ -6,11 +6,13 @@ converter, so whatever a field *means*, such as which stamps are placeholders, i
 
 from collections.abc import Iterable
 from datetime import datetime
+from operator import length_hint
 from typing import Any, Literal, cast, get_args
 
 import attrs
 
 from ..usage import brief
+from .bulk import in_bulk
 from .convert import (
     FieldError,
     each,
@@ -32,7 +34,7 @@ def _role(value: object) -> str:
 
 
 def _ids(values: Iterable[object] | None) -> tuple[str, ...]:
-    return tuple(filter(None, each(optional_text, values))) if values != () else ()
+    return tuple(filter(None, each(optional_text, values)))
 
 
 def _status(value: object) -> Status | None:
@@ -133,7 +135,9 @@ def as_turn(record: object) -> TurnRecord:
         for name, turns in read_fields(record, ("iterations", "turns")).items():
             if isinstance(turns, (list, tuple)):
                 raise FieldError(f"is a whole run, not a turn: pass each of its {name!r}", brief(record))
-    return TurnRecord(**_fields_of(record, _TURN_FIELDS))
+    fields = _fields_of(record, _TURN_FIELDS)
+    size = length_hint(fields.get("messages")) + length_hint(fields.get("commands"))
+    return in_bulk(size, lambda: TurnRecord(**fields))
 
 
 @attrs.frozen(kw_only=True, field_transformer=name_fields)
@@ -152,4 +156,5 @@ class Buckets:
     def _wall_less_buckets(self) -> float | None:
         if self.wall_ms is None:
             return None
-        return self.wall_ms - sum(filter(None, (self.head_ms, self.generation_ms, self.tool_union_ms, self.tail_ms)))
+        booked_ms = sum(filter(None, (self.head_ms, self.generation_ms, self.tool_union_ms, self.tail_ms)))
+        return round(self.wall_ms - booked_ms, 6) + 0.0  # To the nanosecond, and never -0.0.

@@ -20,9 +20,9 @@ def length_ms(span: Span) -> float:
     return (span[1] - span[0]) / 1000
 
 
-def unit_slip(stored: float, true: float) -> str:
+def unit_slip(field: str, stored: float, true: float) -> str:
     """A sentence to add to a message if the two are a factor of 1000 apart."""
     for ratio, size in ((1000, "large"), (0.001, "small")):
         if true and abs(stored / true / ratio - 1) < 0.02:
-            return f" It is 1000 times too {size}: check its unit."
+            return f" Check the unit of {field}: it is 1000 times too {size}."
     return ""

@@ -62,7 +62,8 @@ class Axis:
     @cached_property
     def _origin_us(self) -> int:
         own = self._layout.own
-        return min([*self._layout.stamps_us, *(self.head or ()), *(own.span or ())], default=0)
+        own_us = [at_us for at_us in (own.start_us, own.end_us) if at_us is not None and not own.inverted]
+        return min([*self._layout.stamps_us, *(self.head or ()), *own_us], default=0)
 
     def timeline(self) -> Timeline:
         layout = self._layout
