@@ -19,12 +19,17 @@ if TYPE_CHECKING:
     from .policy import assert_no_semantic_time_without_clock as assert_no_semantic_time_without_clock
     from .policy import classify as classify
     from .turns import Buckets as Buckets
+    from .turns import ScriptEvent as ScriptEvent
     from .turns import ToolCall as ToolCall
     from .turns import TurnRecord as TurnRecord
+    from .turns import TurnRecorder as TurnRecorder
+    from .turns import TurnScript as TurnScript
     from .turns import Window as Window
     from .turns import assert_timing_captured as assert_timing_captured
     from .turns import busy_ms as busy_ms
+    from .turns import close_window as close_window
     from .turns import decompose as decompose
+    from .turns import head_and_tail as head_and_tail
     from .turns import union_ms as union_ms
     from .usage import TimingUsageError as TimingUsageError
 else:
@@ -34,7 +39,8 @@ else:
         "findings": "Finding TimingContractError",
         "plugin.timing": "Timing",
         "policy": "Observation Surface Verdict assert_no_semantic_time_without_clock classify",
-        "turns": "Buckets ToolCall TurnRecord Window assert_timing_captured busy_ms decompose union_ms",
+        "turns": "Buckets ToolCall TurnRecord Window assert_timing_captured busy_ms decompose union_ms "
+        "ScriptEvent TurnRecorder TurnScript close_window head_and_tail",
         "usage": "TimingUsageError",
     }
     _HOMES = {name: module for module, names in _EXPORTS.items() for name in names.split()}

@@ -102,7 +102,7 @@ class TurnRecorder:
             return self._record
 
     def _now_us(self) -> int:
-        return epoch_us(self._clock.now(), set())
+        return epoch_us(self._clock.now())[0]
 
     def _before_end_us(self, item: Item, at_us: int | None) -> int | None:
         """Once an item has ended, the time at which we hear of an earlier event says nothing of when it happened."""
@@ -125,7 +125,7 @@ def _text(name: str, value: object) -> str | None:
 def _child_stamp_us(at: Stamp) -> int:
     try:
         if (moment := stamp(at)).utcoffset() is not None:
-            return epoch_us(moment.astimezone(UTC), set())
+            return epoch_us(moment.astimezone(UTC))[0]
     except (FieldError, OverflowError):
         pass
     raise misfit("a datetime or ISO 8601 text with a time zone, such as datetime.fromtimestamp(s, UTC)", at).inside(
