@@ -1,12 +1,13 @@
 """A whole reducer. It only stamps events; all the arithmetic waits for the turn's end."""
 
 import threading
-from datetime import UTC
+from datetime import UTC, datetime
 
 from ..clocks import TurnClock
+from ..clocks.epoch import EPOCH, MICROSECOND
 from ..usage import TimingUsageError, brief
 from .convert import FieldError, misfit, optional_text, stamp
-from .intervals import Stamp, epoch_us
+from .intervals import Stamp
 from .records import TurnRecord
 from .reduction import Item, reduce_turn
 
@@ -102,11 +103,15 @@ class TurnRecorder:
             return self._record
 
     def _now_us(self) -> int:
-        return epoch_us(self._clock.now())[0]
+        return _utc_us(self._clock.now())
 
     def _before_end_us(self, item: Item, at_us: int | None) -> int | None:
         """Once an item has ended, the time at which we hear of an earlier event says nothing of when it happened."""
         return self._now_us() if at_us is None and item.end_us is None else at_us
+
+
+def _utc_us(moment: datetime) -> int:
+    return datetime.__sub__(moment, EPOCH) // MICROSECOND
 
 
 def _arguments(id: object, parent: object, at: Stamp | None) -> tuple[str, str | None, int | None]:
@@ -125,7 +130,7 @@ def _text(name: str, value: object) -> str | None:
 def _child_stamp_us(at: Stamp) -> int:
     try:
         if (moment := stamp(at)).utcoffset() is not None:
-            return epoch_us(moment.astimezone(UTC))[0]
+            return _utc_us(moment.astimezone(UTC))
     except (FieldError, OverflowError):
         pass
     raise misfit("a datetime or ISO 8601 text with a time zone, such as datetime.fromtimestamp(s, UTC)", at).inside(

@@ -40,11 +40,12 @@ def write_script(sketch: Sketch, without: frozenset[str], orphan_policy: OrphanP
 
 
 def _one_at_a_time(pieces: Sequence[Piece]) -> list[Piece]:
-    """A generation that would overlap the one before it waits for its end."""
+    """A generation that would overlap the one before it starts at its end instead, if there is any of it left."""
     generations: list[Piece] = []
     for piece in sorted(pieces, key=lambda piece: piece.start):
         start = max(piece.start, generations[-1].end) if generations else piece.start
-        generations.append(piece.between(start, start + piece.length))
+        if start <= piece.end:
+            generations.append(piece.between(start, piece.end))
     if not any(piece.length for piece in generations):
         generations[-1] = attrs.evolve(generations[-1], length=1)
     return generations
