@@ -184,6 +184,8 @@ THRESHOLDS = [
     ("inverted", turn(started_at=at(0), completed_at=at(3000)), turn(started_at=at(3000), completed_at=at(0))),
     ("invalid-duration", *[turn(head=ms, wall=2500) for ms in (0, -0.001)]),
     ("invalid-duration", delegating(), delegating(window(1000, 1400, NAN))),
+    ("invalid-duration", *[turn([window(500, 2500, first_delta_latency_ms=ms)]) for ms in (0, INF)]),
+    ("invalid-duration", *[turn(commands=[tool(900, None, ms, "unknown")]) for ms in (None, NAN)]),
     ("unmeasured", *[turn(commands=[tool(900, None, None, status)]) for status in ("unknown", "error")]),
     ("unmeasured", *[turn(commands=[tool(None, None, None, status)]) for status in (None, "success")]),
     ("unmeasured", *[turn([window(500, end)], wall=1000) for end in (500.001, 500)]),
@@ -224,6 +226,13 @@ def test_every_turn_rule_of_the_catalogue_is_tested():
 
 def test_a_turn_with_no_window_is_spared_the_identity():
     assert assert_timing_captured(empty(), expect_generation=False).residual_ms == 3000
+    assert rules(empty(head=0, tail=0), expect_generation=False) == "invented-time invented-time"
+
+
+def test_a_sub_agent_on_another_clock_hides_no_fault_of_the_main_thread():
+    record = delegating({**window(1000, 1400), "started_at": "2030-01-01T00:00:01Z"})
+    record["messages"][0]["generation_duration_ms"] += 2
+    assert rules(record) == "mixed-clocks window-sum"
 
 
 def test_a_window_filled_by_a_tool_still_has_a_length():
