@@ -69,8 +69,18 @@ RULES: dict[str, Rule] = {
             "mixed-clocks": "Take every stamp, and the turn's duration, from one TurnClock.",
             "message-id": "Give each measured window the id of its message.",
             "first-delta": "Measure first_delta_latency_ms from the start of its own window, in milliseconds.",
+            "coverage": "Find out what runs in that stretch. Make it faster, or give it a model or tool span.",
+            "overhang": "Wait for the work before the turn's span ends, and stamp every span from one clock.",
             "wrong-bucket": "Book the time before the first window as head, the time after the last as tail, and "
             "time in which a tool ran as tool time only.",
+        },
+    ),
+    **_rules(
+        "clock",
+        {
+            "host-clock-read": "Pass this code the clock, and read that. If it can't take one, use the ambient_clock "
+            "fixture. If the read is deliberate, end its line with: # timing: host-clock",
+            "clock-unused": "Hand the fake clock to the code under test, or use the ambient_clock fixture.",
         },
     ),
 }

@@ -1,0 +1,152 @@
+"""The hooks around each test. For a test that doesn't use us they do nothing, and import nothing."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Generator
+from typing import TYPE_CHECKING
+
+import pytest
+
+from . import internals
+
+if TYPE_CHECKING:
+    from .ledger import Ledger
+
+MARKERS = {
+    "timing_phase": "(n): how far this test's time values are trusted, from 1 (not compared) to 4.",
+    "timing_surface": "(family=None, **declarations): what kind of behaviour the test compares, on which clock, and "
+    "what its fields mean.",
+    "timing_exempt": "(*rules, reason): waive turn rules, clock rules or nothing-captured for this test.",
+    "timing_lab": "(seeds=50, window_ms=20, live=1, live_limit_s=2, allow_tasks=()): run this async test under many "
+    "schedules on virtual time, and then on the stock event loop.",
+}
+
+_LEDGER = pytest.StashKey["Ledger"]()
+
+
+def open_ledger(item: pytest.Item) -> Ledger:
+    if _LEDGER not in item.stash:
+        from .ledger import Ledger
+        from .markers import read_contract
+
+        item.stash[_LEDGER] = Ledger(item, read_contract(item))
+    return item.stash[_LEDGER]
+
+
+class Referee:
+    """Keeps a hard finding failed, in two layers; the exit status, in the collector, is the third.
+
+    pytest-retry calls the three phases directly, so each phase raises for itself. `xfail` and unittest rewrite the
+    report afterwards, so the report is then put right.
+    """
+
+    NAME = "timing_contract.referee"
+
+    def __init__(self) -> None:
+        self._positions: dict[pytest.Item, int] = {}
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, object, object]:
+        try:
+            return (yield)
+        except BaseException:
+            if _LEDGER in item.stash:
+                from .reporting import report_interrupted
+
+                report_interrupted(item.stash[_LEDGER], self._position(item))
+            raise
+        finally:
+            if _LEDGER in item.stash:
+                del item.stash[_LEDGER]
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_runtest_setup(self, item: pytest.Item) -> Generator[None]:
+        __tracebackhide__ = True
+        if _LEDGER in item.stash:
+            item.stash[_LEDGER].start_rerun()
+        try:
+            return (yield)
+        except BaseException as error:
+            _end_phase(item, "setup", error)
+            raise
+
+    @pytest.hookimpl(specname="pytest_runtest_setup")
+    def pytest_runtest_setup_markers(self, item: pytest.Item) -> None:
+        """After `skip` marks, and before any fixture: a wrong marker is an error of the test's set-up."""
+        for node in item.iter_parents():
+            for mark in node.own_markers:
+                if mark.name in MARKERS:
+                    open_ledger(item)
+        if _LEDGER in item.stash and "timing_lab" in item.stash[_LEDGER].contract.markers:
+            from .lab import take_over
+
+            take_over(item)
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_runtest_call(self, item: pytest.Item) -> Generator[None]:
+        __tracebackhide__ = True
+        try:
+            if _LEDGER in item.stash:
+                from .phases import body
+
+                with body(item.stash[_LEDGER]):
+                    yield
+            else:
+                yield
+        except BaseException as error:
+            _end_phase(item, "call", error)
+            raise
+        _end_phase(item, "call", None)
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_runtest_teardown(self, item: pytest.Item) -> Generator[None]:
+        __tracebackhide__ = True
+        try:
+            yield
+        except BaseException as error:
+            _end_phase(item, "teardown", error)
+            raise
+        _end_phase(item, "teardown", None)
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_runtest_makereport(
+        self, item: pytest.Item, call: pytest.CallInfo[None]
+    ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+        report = yield
+        if call.excinfo and _is_usage_error(call.excinfo.value):
+            from .reporting import hide_our_frames
+
+            hide_our_frames(item, call.excinfo, report)
+        if _LEDGER in item.stash:
+            from .reporting import settle
+
+            settle(item.stash[_LEDGER], call, report, self._position(item))
+        return report
+
+    def _position(self, item: pytest.Item) -> int:
+        """Where the test stands in collection order, which is the same on every xdist worker."""
+        self._positions = self._positions or {other: index for index, other in enumerate(item.session.items)}
+        return self._positions.get(item, len(self._positions))
+
+
+def _end_phase(item: pytest.Item, when: str, error: BaseException | None) -> None:
+    __tracebackhide__ = True
+    if _LEDGER in item.stash or _raised_a_hard_finding(item, error):
+        from .phases import end_phase
+
+        end_phase(open_ledger(item), when, error)
+
+
+def _is_usage_error(error: BaseException) -> bool:
+    usage = sys.modules.get("pytest_timing_contract.usage")
+    return usage is not None and isinstance(error, usage.TimingUsageError)
+
+
+def _raised_a_hard_finding(item: pytest.Item, error: BaseException | None) -> bool:
+    """True of a test that has none of our fixtures or markers, but calls an assertion directly."""
+    findings = sys.modules.get("pytest_timing_contract.findings")
+    return findings is not None and any(
+        isinstance(raised, findings.TimingContractError) and any(finding.hard for finding in raised.findings)
+        for raised in (error, *internals.unittest_errors(item))
+    )

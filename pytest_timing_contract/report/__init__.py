@@ -1,0 +1,1 @@
+"""One report model, and the text, JSON and HTML views of it."""
