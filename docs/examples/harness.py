@@ -9,7 +9,7 @@ import time
 from collections import defaultdict
 from dataclasses import dataclass, field
 
-from pytest_timing_contract import TurnClock, close_window, head_and_tail, union_ms
+from pytest_timing_contract import ToolCall, TurnClock, TurnRecord, Window, close_window, head_and_tail, union_ms
 
 
 class Reducer:
@@ -36,40 +36,35 @@ class Reducer:
 
         messages = []
         for id, now in self.stamps["generation_end"].items():
-            mark = messages[-1]["completed_at"] if messages else self.stamps["generation_start"][id]
-            started_at, generation_ms = close_window(mark=mark, now=now, tools=tools)
+            mark = messages[-1].completed_at if messages else self.stamps["generation_start"][id]
+            opened, generation_ms = close_window(mark=mark, now=now, tools=tools)
             messages.append(
-                {
-                    "message_id": id,
-                    "started_at": started_at,
-                    "completed_at": now,
-                    "generation_duration_ms": generation_ms,
-                }
+                Window(message_id=id, started_at=opened, completed_at=now, generation_duration_ms=generation_ms)
             )
 
-        windows = [(message["started_at"], message["completed_at"]) for message in messages]
+        windows = [(message.started_at, message.completed_at) for message in messages]
         head_ms, tail_ms = head_and_tail(start=self.started_at, end=completed_at, windows=windows, tools=tools)
-        return {
-            "duration_seconds": (completed_at - self.started_at).total_seconds(),
-            "harness_startup_ms": head_ms,
-            "harness_teardown_ms": tail_ms,
-            "tool_union_ms": None if starts and not ends else union_ms(tools),
-            "messages": messages,
-            "commands": [command(id, start, ends.get(id)) for id, start in starts.items()],
-        }
+        return TurnRecord(
+            duration_seconds=(completed_at - self.started_at).total_seconds(),
+            harness_startup_ms=head_ms,
+            harness_teardown_ms=tail_ms,
+            tool_union_ms=None if starts and not ends else union_ms(tools),
+            messages=messages,
+            commands=[command(id, start, ends.get(id)) for id, start in starts.items()],
+        )
 
 
 def command(id, start, end):
     status, duration_ms = "unknown", None
     if end:
         status, duration_ms = "success", (end - start).total_seconds() * 1000
-    return {
-        "tool_id": id,
-        "execution_started_at": start,
-        "execution_completed_at": end,
-        "duration_ms": duration_ms,
-        "result_status": status,
-    }
+    return ToolCall(
+        tool_id=id,
+        execution_started_at=start,
+        execution_completed_at=end,
+        duration_ms=duration_ms,
+        result_status=status,
+    )
 
 
 @dataclass

@@ -96,6 +96,6 @@ def test_a_tool_is_stopped_at_the_deadline(budget_s, fake_clock, timing):
 
     turn = asyncio.run(run())
 
-    assert [call["tool_id"] for call in turn["commands"]] == ["slow-1"]
-    assert turn["tool_union_ms"] is None
+    assert [call.tool_id for call in turn.commands] == ["slow-1"]
+    assert turn.tool_union_ms is None
     timing.turn(turn, expected=Buckets(wall_ms=2000, head_ms=0, generation_ms=2000, tool_union_ms=None, tail_ms=0))

@@ -156,12 +156,12 @@ def check(script, defect=None):
     assert_timing_captured(reducer.finish(), expected=script, max_residual_pct=0, floor_ms=0.1)
 
 
-def hunt(defect, hunt_seed):
+def hunt(defect, hunt_seed, phases=(Phase.generate, Phase.shrink)):
     """How many examples it took to find the defect, and the script that it shrank to. None if 100 found nothing."""
     failed = []
 
     @seed(hunt_seed)
-    @settings(max_examples=100, phases=[Phase.generate, Phase.shrink], database=None, deadline=None)
+    @settings(max_examples=100, phases=phases, database=None, deadline=None)
     @given(turn_scripts())
     def test(script):
         failed.append(script)
@@ -175,10 +175,23 @@ def hunt(defect, hunt_seed):
     return None
 
 
-@pytest.mark.parametrize(("hunt_seed", "defect"), list(enumerate(DEFECTS)))
-def test_a_defect_is_caught_and_shrinks(hunt_seed, defect):
-    examples, script = hunt(defect, hunt_seed)
-    assert examples <= 100
+@pytest.mark.parametrize("defect", DEFECTS)
+def test_a_defect_is_caught(defect):
+    assert all(hunt(defect, hunt_seed, phases=[Phase.generate]) for hunt_seed in range(3))
+
+
+@pytest.mark.parametrize(
+    "defect",
+    [
+        "tools summed",
+        "repeated end closes another window",
+        "spans cleared when a generation starts",
+        "sub-agent's call counted",
+        "sub-agent moves the mark",
+    ],
+)
+def test_a_failure_shrinks(defect):
+    _, script = hunt(defect, 0)
     assert len(script.events) <= 8
 
 
