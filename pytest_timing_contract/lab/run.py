@@ -1,0 +1,338 @@
+"""One run of a scenario, on its own loop and clock."""
+
+import asyncio
+import threading
+from collections.abc import AsyncGenerator, Awaitable, Callable, Coroutine, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
+from contextvars import copy_context
+from typing import Any
+
+import attrs
+
+from ..intercept import host
+from ..policy import Observation
+from ..usage import TimingUsageError, brief
+from . import internals
+from .capture import IN_BODY, Capture, Failure, Leftover, failure_from
+from .clock import SECOND_NS, START_NS, ScenarioClock, Stuck
+from .deadline import Deadline, DeadlineRecord
+from .options import LabOptions
+from .outside import Elders, Outside
+from .pace import MOST_STEPS, Delay
+from .schedule import Stall, Survey
+
+_AUTOMATIC = (
+    "terminal_outcome",
+    "unexpected_failure",
+    "quiescent",
+    "loser_drain",
+    "leaked_obligations",
+    "timeout_outcome_class",
+    "schedule_hash",
+    "event_count",
+    "wall_elapsed_ns",
+    "nondeterminism_notes",
+)
+_CLEANING_STEPS = 20_000
+_CLEANING_S = 5.0
+
+
+@attrs.frozen(kw_only=True)
+class Plan:
+    side: str
+    seed: int = 0
+    stalls: tuple[Stall, ...] = ()
+    replay: bool = False
+    """Live, but late only by `stalls`."""
+    most_steps: int = MOST_STEPS
+
+
+@attrs.frozen(kw_only=True)
+class Result:
+    plan: Plan
+    terminal_outcome: str
+    failures: tuple[Failure, ...]
+    leftovers: tuple[Leftover, ...]
+    obligations: tuple[str, ...]
+    facts: Mapping[str, object]
+    deadlines: Mapping[str, DeadlineRecord]
+    delays: tuple[Delay, ...]
+    survey: Survey
+    schedule_hash: str
+    event_count: int
+    elapsed_ns: int
+    wall_elapsed_ns: int
+    outside_work: tuple[str, ...]
+    notes: tuple[str, ...]
+
+
+class Obligation:
+    """Something that the scenario must see through. If `resolve()` is never called, the run has leaked it."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.resolved = False
+
+    def resolve(self) -> None:
+        self.resolved = True
+
+
+class Run:
+    """Call `open`, set up fixtures, call `body`, tear them down, call `close`, and take the `result`."""
+
+    def __init__(
+        self, plan: Plan, options: LabOptions, elders: Elders, *, ends_test: Callable[[BaseException], bool]
+    ) -> None:
+        """`ends_test` is true of an exception that is not the scenario's failure, such as a skip."""
+        self.plan = plan
+        self._facts: dict[str, object] = {}
+        self._options = options
+        self._ends_test = ends_test
+        self._outside = Outside(elders)
+        self.clock = ScenarioClock(self._outside, live=plan.side == "live")
+        self._capture = Capture(options.allow_tasks)
+        kind = internals.LiveLoop if plan.side == "live" else internals.VirtualLoop
+        self.loop: internals.ScenarioLoop = kind(self.clock, self._outside, self._capture)
+        self._pace = self.loop.pace
+        # A live run that has taken a far longer path than the lab's must not sleep it out.
+        self._pace.real_until_ns = START_NS + (2 * options.live_limit_s + 5) * SECOND_NS
+        self._obligations: list[Obligation] = []
+        self._deadlines: dict[str, DeadlineRecord] = {}
+        self._undo = ExitStack()
+        self._outcome = "ok"
+        self._leftovers: list[Leftover] = []
+        self._survey = Survey(steps=0, opportunities=[])
+        self._started_host_ns = host.monotonic_ns()
+        self._interrupted = False
+        self._result: Result | None = None
+
+    def open(self) -> None:
+        self._undo.enter_context(self.loop.installed())
+        self._outside.watch(self._undo)
+        self._undo.callback(self.clock.stop)
+        self.clock.start()
+
+    def observe(self, facts: Mapping[str, object]) -> None:
+        for name in facts:
+            if name in _AUTOMATIC:
+                raise TimingUsageError(f"the lab records {name!r} itself: give your fact another name")
+        self._facts.update(Observation(self.plan.side, facts).fields)  # An observation takes a snapshot.
+
+    def obligation(self, name: str) -> Obligation:
+        if not (isinstance(name, str) and name):
+            raise TimingUsageError(f"an obligation's name must be a string that is not empty, not {brief(name)}")
+        self._obligations.append(obligation := Obligation(name))
+        return obligation
+
+    def deadline(self, name: str, seconds: float, expect: object) -> Deadline:
+        return Deadline(name, seconds, expect, records=self._deadlines, clock=self.clock, outside=self._outside)
+
+    def abort(self, error: BaseException) -> None:
+        self._interrupted = True
+        self._pace.stop_with(error)
+
+    def _complete(self, future: Awaitable[Any]) -> Any:
+        __tracebackhide__ = True
+        self._pace.allow(self.plan.most_steps)
+        try:
+            result = self.loop.run_until_complete(future)
+        except KeyboardInterrupt:
+            self._interrupted = True
+            raise
+        if self._pace.abort:
+            raise self._pace.abort
+        return result
+
+    def fixture(self, name: str, generator: AsyncGenerator[Any]) -> Iterator[Any]:
+        """An async generator as a plain one. Both halves run in one task, as cancel scopes and task groups need."""
+        __tracebackhide__ = True
+        value, resume, context = self.loop.create_future(), self.loop.create_future(), copy_context()
+
+        async def live_through() -> None:
+            __tracebackhide__ = True
+            async for yielded in generator:
+                if value.done():
+                    raise TimingUsageError(f"the async fixture {name!r} must yield only once")
+                value.set_result(yielded)
+                await resume
+
+        task = self.loop.create_task(live_through(), context=context, name=f"fixture {name}")
+        with self._naming_the_stuck():
+            self._complete(asyncio.wait([task, value], return_when=asyncio.FIRST_COMPLETED))
+        if not value.done():
+            task.result()
+            return
+        current = copy_context()
+        tokens = [(var, var.set(it)) for var, it in context.items() if var not in current or current[var] is not it]
+        yield value.result()
+        for var, token in tokens:
+            with suppress(ValueError):  # Set up from within another context.
+                var.reset(token)
+        if not resume.done():
+            resume.set_result(None)
+        with self._naming_the_stuck():
+            self._complete(task)
+
+    @contextmanager
+    def _naming_the_stuck(self) -> Iterator[None]:
+        __tracebackhide__ = True
+        try:
+            yield
+        except Stuck as stuck:
+            raise RuntimeError("\n".join([f"an async fixture is stuck. {stuck}", *self._capture.stacks()])) from None
+
+    def body(self, function: Callable[[], Coroutine[Any, Any, object]], name: str) -> None:
+        __tracebackhide__ = True
+        context = copy_context()
+        context.run(IN_BODY.set, self._capture)
+        task = self.loop.create_task(self._body(function), context=context, name=name)
+        try:
+            if error := self._complete(task):
+                raise error
+        except BaseException as error:
+            self._stop_being_late()
+            self._outcome = str(error).partition(":")[0] if isinstance(error, Stuck) else "error"
+            self.fail(error)
+        if task.done():
+            try:
+                self._pace.allow(self.plan.most_steps)
+                self._pace.drain()
+            except BaseException as error:
+                self.fail(error)
+            for other in asyncio.all_tasks(self.loop):  # An eager one may have gone unseen.
+                context.run(self._capture.on_task, other)
+        # What a failing body leaves behind is the failure's doing, and would only bury it.
+        self._leftovers = self._capture.leftovers() if self._outcome == "ok" else []
+        if not task.done():
+            with self._winding_up():
+                self._cancel([task])
+
+    async def _body(self, function: Callable[[], Coroutine[Any, Any, object]]) -> BaseException | None:
+        __tracebackhide__ = True
+        pace, plan, window_ns = self._pace, self.plan, self._options.window_ns
+        first_step = pace.steps
+        opportunities: list[tuple[int, int]] = []
+        if isinstance(self.loop, internals.VirtualLoop) and not plan.seed:
+            self.loop.survey(opportunities, window_ns)
+        pace.stall(plan.stalls)
+        coroutine = function()
+        if plan.side == "live" and not plan.replay:
+            self.clock.start_following(window_ns)
+        try:
+            await coroutine
+        except (KeyboardInterrupt, GeneratorExit):
+            raise
+        except BaseException as error:
+            return error
+        finally:
+            self._stop_being_late()
+            in_body = [(step - first_step, gap_ns) for step, gap_ns in opportunities if step > first_step]
+            self._survey = Survey(steps=pace.steps - first_step, opportunities=sorted(in_body))
+        return None
+
+    def _stop_being_late(self) -> None:
+        self.clock.following = False
+        self._pace.stall(())
+        if isinstance(self.loop, internals.VirtualLoop):
+            self.loop.survey(None, 0)
+
+    def fail(self, error: BaseException, context: str = "") -> None:
+        """Record `error` as the run's failure, or raise it if it is no fault of the scenario."""
+        __tracebackhide__ = True
+        if self._pace.abort:
+            raise self._pace.abort
+        if isinstance(error, KeyboardInterrupt):
+            self._interrupted = True
+            raise error
+        if self._ends_test(error):
+            raise error
+        if isinstance(error, Stuck):
+            failure = Failure(summary=str(error), kind=self._outcome, stacks=self._capture.stacks())
+        else:
+            failure = failure_from(error, context)
+        self._capture.failures.insert(len(self._capture.failures) if context else 0, failure)
+
+    def close(self) -> None:
+        """May be called more than once, and at any point."""
+        if self.loop.is_closed():
+            return
+        try:
+            self._capture.take_unretrieved()
+            self._result = self._snapshot()
+            self._capture.closed = True
+            with self._winding_up():
+                self._cancel(self._capture.pending())
+                if self.loop.has_open_generators():
+                    self._settle(self.loop.shutdown_asyncgens())
+        finally:
+            for task in self._capture.pending():
+                internals.give_up_on(task)
+                with suppress(Exception):
+                    task.get_coro().close()
+            self._undo.close()
+            self._join(self.loop.abandon_executor())
+            self.loop.close()
+
+    @contextmanager
+    def _winding_up(self) -> Iterator[None]:
+        """Nothing is measured here, so no timer is waited out, and what refuses to end is left."""
+        clock, pace = self.clock, self._pace
+        live, abort = clock.live, pace.abort
+        clock.live, pace.hurry_after_s, pace.abort = False, host.monotonic() + 1, None
+        try:
+            yield
+        finally:
+            clock.live, pace.hurry_after_s, pace.abort = live, None, pace.abort or abort
+
+    def _cancel(self, tasks: list[asyncio.Task[Any]]) -> None:
+        for _ in range(3):
+            if tasks := [task for task in tasks if task.cancel()]:
+                self._settle(asyncio.gather(*tasks, return_exceptions=True), len(tasks))
+
+    def _settle(self, future: Awaitable[Any], tasks: int = 0) -> None:
+        self._pace.allow(_CLEANING_STEPS + 20 * tasks)
+        with suppress(Stuck, Exception, SystemExit):
+            self.loop.run_until_complete(future)
+
+    def _join(self, threads: list[threading.Thread]) -> None:
+        """A job that is still running would be outside work for the next run."""
+        until_s = host.monotonic() + (0 if self._interrupted or self._outcome == "deadlock" else _CLEANING_S)
+        for thread in threads:
+            thread.join(max(until_s - host.monotonic(), 0))
+
+    @property
+    def result(self) -> Result:
+        assert self._result is not None
+        return self._result
+
+    def _snapshot(self) -> Result:
+        clock, pace, work = self.clock, self._pace, tuple(self._outside.seen)
+        notes = [f"the scenario clock could not answer every read: {obstacle}" for obstacle in clock.obstacles]
+        if work:
+            notes.append(f"time ran at real speed for outside work ({', '.join(work)}), so this run can't be replayed")
+        if clock.window_spent:
+            notes.append(
+                f"the host was late by the whole {self._options.window_ms:g} ms window, "
+                "and from then on the live clock moved as the lab's does"
+            )
+        if self.plan.side == "live" and not clock.live:
+            notes.append("the live run went on far past live_limit_s, and was finished on virtual time")
+        return Result(
+            plan=self.plan,
+            terminal_outcome=self._outcome,
+            failures=tuple(self._capture.failures),
+            leftovers=tuple(self._leftovers),
+            obligations=tuple(sorted(each.name for each in self._obligations if not each.resolved)),
+            facts=dict(self._facts),
+            deadlines={
+                name: attrs.evolve(record, outcomes=record.outcomes.copy()) for name, record in self._deadlines.items()
+            },
+            delays=tuple(pace.delays),
+            survey=self._survey,
+            schedule_hash=f"{pace.fingerprint % 2**64:016x}",
+            event_count=pace.steps - pace.turns,
+            elapsed_ns=clock.now_ns - START_NS,
+            wall_elapsed_ns=host.monotonic_ns() - self._started_host_ns,
+            outside_work=work,
+            notes=tuple(notes),
+        )

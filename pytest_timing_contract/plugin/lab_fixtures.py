@@ -1,0 +1,89 @@
+"""Fixtures of a `timing_lab` test: async ones go on the run's loop, and wider ones stay off its clock."""
+
+import inspect
+import sys
+from collections.abc import AsyncGenerator, Callable, Generator, Iterator
+from typing import Any
+
+import attrs
+import pytest
+
+from ..lab.outside import Elders
+from ..lab.run import Run
+from ..usage import TimingUsageError
+from . import internals
+
+
+@attrs.frozen(kw_only=True)
+class Current:
+    run: Run
+    elders: Elders
+
+
+CURRENT = pytest.StashKey[Current]()
+
+
+def current_run(item: pytest.Item, caller: str) -> Run:
+    if CURRENT not in item.stash:
+        raise TimingUsageError(f"{caller} works only while an async test with @pytest.mark.timing_lab is running")
+    return item.stash[CURRENT].run
+
+
+def register_fixture_hook(config: pytest.Config) -> None:
+    """Registered this late, the hook is outside those of pytest-asyncio and anyio, which then see a sync fixture."""
+    if not config.pluginmanager.has_plugin(__name__):
+        config.pluginmanager.register(sys.modules[__name__])
+
+
+def refuse_unsuitable_fixtures(item: pytest.Function) -> None:
+    """One that an earlier test has set up would get past the hook."""
+    for fixture in internals.declared_fixtures(item):
+        _refuse_if_unsuitable(fixture)
+
+
+def _is_async(function: object) -> bool:
+    return inspect.iscoroutinefunction(function) or inspect.isasyncgenfunction(function)
+
+
+def _refuse_if_unsuitable(fixture: pytest.FixtureDef[Any]) -> None:
+    if fixture.scope != "function" and _is_async(fixture.func):
+        raise TimingUsageError(
+            f"the async fixture {fixture.argname!r} has {fixture.scope} scope, but timing_lab gives each run a new "
+            "event loop: make it function-scoped"
+        )
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_fixture_setup(
+    fixturedef: pytest.FixtureDef[Any], request: pytest.FixtureRequest
+) -> Generator[None, object, object]:
+    __tracebackhide__ = True
+    current = internals.requesting_item(request).stash.get(CURRENT, None)
+    if current is None:
+        return (yield)
+    run = current.run
+    _refuse_if_unsuitable(fixturedef)
+    if fixturedef.scope != "function":
+        with run.clock.stepping_aside(), current.elders.adopting():
+            return (yield)
+    if not _is_async(fixturedef.func):
+        return (yield)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(fixturedef, "func", _on_loop(run, fixturedef.argname, internals.bound(fixturedef, request)))
+        return (yield)
+
+
+def _on_loop(run: Run, name: str, function: Callable[..., Any]) -> Callable[..., Iterator[Any]]:
+    async def as_generator(**arguments: Any) -> AsyncGenerator[Any]:
+        __tracebackhide__ = True
+        yield await function(**arguments)
+
+    def synchronous(**arguments: Any) -> Iterator[Any]:
+        __tracebackhide__ = True
+        if run.loop.is_running():
+            raise TimingUsageError(
+                f"the async fixture {name!r} can't be set up from a running loop: make it an argument"
+            )
+        yield from run.fixture(name, (function if inspect.isasyncgenfunction(function) else as_generator)(**arguments))
+
+    return synchronous
