@@ -83,7 +83,7 @@ class Interceptor:
             self._meet("time_machine.travel() had the wall clock")
         if wall.freezegun and wall.freezegun.freeze_factories:
             self._meet("freezegun's freeze_time() had the clocks")
-        elif replaced := [f"time.{name}" for name, ours in _EXPECTED.items() if vars(time).get(name) is not ours]:
+        elif replaced := [f"time.{name}" for name, ours in _EXPECTED.items() if _TIME.get(name) is not ours]:
             self._meet(f"something else had replaced {', '.join(replaced)}")
 
     def _meet(self, obstacle: str) -> None:
@@ -200,6 +200,7 @@ _STAND_INS = [
     for name in host.REBOUND
 ]
 _rebinding = Rebinding(_STAND_INS)
+_TIME = vars(time)
 _EXPECTED = {name: host.ORIGINALS[time, name] for name in host.WALL} | {ours.name: ours for ours in _STAND_INS}
 _WALL_ANSWERS = wall.answers()
 _RIVAL_METHODS = [

@@ -40,7 +40,6 @@ class Watch:
 
     def start(self) -> None:
         self._guard.watch()
-        (self._ambient or self._guard).look_for_obstacles()
 
     def stop(self, *, completed: bool) -> list[Finding]:
         findings = self._guard.findings()

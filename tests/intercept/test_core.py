@@ -100,6 +100,13 @@ def test_unanswered_reads_are_real():
     assert all(a <= b <= c for a, b, c in zip(before, during, read(), strict=True))
 
 
+def test_the_real_wall_can_be_read_patched_or_not():
+    before = wall.host_time_ns()
+    with Fixed():
+        during = wall.host_time_ns()
+    assert WALL_NS < before <= during <= time.time_ns()
+
+
 @pytest.mark.skipif(sys.version_info < (3, 12), reason="utcnow is not yet deprecated")
 def test_utcnow_still_warns():
     with core.Interceptor(), pytest.deprecated_call():
