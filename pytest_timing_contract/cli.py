@@ -40,6 +40,39 @@ examples:
   timing-contract check runs/
   timing-contract check --html timing.html --max-residual-pct 2 traces.jsonl
 """
+_LINT = """\
+Find timing bugs in Python source, without running it. Each finding is a line,
+`path:line:col: CODE message`.
+
+  TIM001  a 0 standing in for a duration that wasn't measured
+  TIM002  a window with one expression as both bounds, and a duration
+  TIM003  a measured window without a message_id
+  TIM004  a generation_duration_ms worked out by hand, not by close_window
+  TIM005  a duration from two wall readings, or a wall and a monotonic one
+  TIM006  a host-clock read in a function or class that was given a clock
+
+`# noqa: CODE` spares a line. `# timing: host-clock` spares it TIM006.
+"""
+_LINT_EPILOG = """\
+settings, all optional, from the nearest pyproject.toml that has the table:
+  [tool.timing-contract]
+  select = ["TIM001", "TIM005"]
+  ignore = ["TIM003"]
+  exclude = ["tests", "*_pb2.py"]          # when a folder is searched
+  duration-fields = ["took"]               # more names of durations
+  window-constructors = ["Reply"]          # beside Window and AssistantMessage
+  window-fields = { started_at = "begin", generation_duration_ms = "gen_ms" }
+
+exit status:
+  0  no finding
+  1  a finding
+  2  a wrong call, no Python file, or a file that could not be read or parsed
+     (the others are still linted)
+
+examples:
+  timing-contract lint .
+  timing-contract lint --select TIM005,TIM006 src/agent.py
+"""
 _TURN_RULES = [name for name, rule in RULES.items() if rule.subject == "turn"]
 
 
@@ -80,6 +113,15 @@ def _parser() -> argparse.ArgumentParser:
             formatter_class=argparse.RawDescriptionHelpFormatter,
         )
     )
+    _add_lint(
+        commands.add_parser(
+            "lint",
+            help="find timing bugs in Python source",
+            description=_LINT,
+            epilog=_LINT_EPILOG,
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+        )
+    )
     return parser
 
 
@@ -112,6 +154,25 @@ def _add_check(parser: argparse.ArgumentParser) -> None:
     add("--report-only", action="store_true", help="findings don't set the exit status")
     add("--json", action="store_true", help="print JSON instead of text")
     add("--html", type=Path, metavar="PATH", help="also write a page with each turn's timeline")
+
+
+def _add_lint(parser: argparse.ArgumentParser) -> None:
+    parser.set_defaults(run=_lint)
+    parser.add_argument(
+        "paths",
+        nargs="+",
+        metavar="PATH",
+        help="a file, or a folder to search for *.py, leaving out hidden folders and virtual environments",
+    )
+    for flag, help in (("--select", "run only these rules, whatever the settings"), ("--ignore", "don't run these")):
+        parser.add_argument(
+            flag,
+            action="extend",
+            default=[],
+            type=lambda text: text.replace(",", " ").split(),
+            metavar="CODES",
+            help=help,
+        )
 
 
 def _amount(text: str) -> float:
@@ -165,6 +226,22 @@ def _check(arguments: argparse.Namespace) -> int:
     status = 2 if totals.unreadable else 1 if failed else 0
     for view in views:
         view.finish(totals, passed=status == 0)
+    return status
+
+
+def _lint(arguments: argparse.Namespace) -> int:
+    from .lint.config import Configs
+    from .lint.files import lint_file, python_files
+
+    status = 0
+    for path, config in python_files(arguments.paths, Configs(select=arguments.select, ignore=arguments.ignore)):
+        try:
+            for finding in lint_file(path, config):
+                print(printable(f"{path}:{finding.line}:{finding.column}: {finding.code} {finding.message}"))
+                status = max(status, 1)
+        except TimingUsageError as error:
+            _complain(f"{path}: {error}")
+            status = 2
     return status
 
 

@@ -71,6 +71,10 @@ class Outline:
         self._by_type: defaultdict[type, list[Any]] = defaultdict(list)
         self._walk(tree)
         self._bind_all()
+        self.keys: dict[ast.AST, ast.expr | None] = {
+            value: key for node in self.nodes(ast.Dict) for key, value in zip(node.keys, node.values, strict=True)
+        }
+        """The key of each value in a dict display."""
 
     def nodes(self, *types: type[_N]) -> list[_N]:
         return [node for type_ in types for node in self._by_type[type_]]

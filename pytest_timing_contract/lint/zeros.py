@@ -1,0 +1,200 @@
+"""TIM001: a zero that stands in for a duration nobody measured."""
+
+import ast
+from collections.abc import Iterator
+
+from ..policy.fields import looks_like_time
+from .aliases import Aliases
+from .config import Config
+from .outline import Scope, place, text
+from .syntax import (
+    Hits,
+    converted,
+    defaults,
+    destination,
+    entries,
+    label,
+    lookup_key,
+    number,
+    outermost,
+    presence,
+    scaled,
+    targets,
+    words,
+)
+
+_MEASURED = {"duration", "elapsed", "latency"}
+# A name with one of these looks like time, but is a stamp, a rate, a count or a setting.
+_NOT_MEASURED = {"timestamp", "per", "count", "timeout", "limit", "budget", "ttl", "threshold", "tolerance", "backoff"}
+# For these, a literal 0 is a choice, or where a sum starts.
+_CHOSEN = {"delay", "sleep", "interval", "jitter", "offset", "grace", "floor", "margin", "min", "max"}
+_TOTALS = {"total", "sum", "accumulated", "cumulative"}
+_FIELD_MAKERS = {"field", "Field", "ib", "attrib", "Column", "mapped_column"}
+
+
+def zero_for_unmeasured(aliases: Aliases, config: Config) -> Hits:
+    outline = aliases.outline
+    sums = _Sums(aliases)
+    for zero in outline.nodes(ast.Constant):
+        if zero.value != 0 or number(zero) is None:
+            continue
+        if fallback := _fallback(aliases, zero):
+            node, missing = fallback
+            whole = outermost(aliases, node)
+            names = (_subject(aliases, missing), destination(outline, whole))
+            name = next((name for name in names if _is_duration(name, config)), None)
+            if name and not _is_setting(names[0]) and not _changes_nothing(aliases, whole) and not sums.starts(whole):
+                yield node, f"a missing `{name}` becomes 0, which reads as a measurement: keep it None"
+        elif field := _field(aliases, zero):
+            name, node = field
+            chosen = name not in config.duration_fields and not (_CHOSEN | _TOTALS).isdisjoint(words(name))
+            if _is_duration(name, config) and not chosen and name not in sums.fields and not sums.starts(node):
+                yield node, f"`{name}` is a literal 0, which reads as a measurement: use None until it is measured"
+
+
+def _is_duration(name: str, config: Config) -> bool:
+    if name in config.duration_fields or name in config.spellings("generation_duration_ms"):
+        return True
+    return looks_like_time(name) and not name.lower().endswith("_at") and not _is_setting(name)
+
+
+def _is_setting(name: str) -> bool:
+    return not _NOT_MEASURED.isdisjoint(words(name))
+
+
+def _subject(aliases: Aliases, node: ast.AST) -> str:
+    while inner := converted(aliases, node) or scaled(node) or (isinstance(node, ast.NamedExpr) and node.value):
+        node = inner
+    return text(node) or label(node)
+
+
+def _fallback(aliases: Aliases, zero: ast.Constant) -> tuple[ast.AST, ast.AST] | None:
+    """The construct that gives `zero` when something is missing, and that something."""
+    parents = aliases.outline.parent
+    parent = parents[zero]
+    if isinstance(parent, ast.BoolOp) and isinstance(parent.op, ast.Or) and parent.values[-1] is zero:
+        first = parent.values[-2]
+        # In `d.get(key, 0) or 0`, the first zero is the one to report.
+        return None if isinstance(first, ast.Call) and number(_default(first)) == 0 else (parent, first)
+    call = parents[parent] if isinstance(parent, ast.keyword) else parent
+    if isinstance(call, ast.Call) and _default(call) is zero:
+        again = parents[call]
+        return (again if isinstance(again, ast.BoolOp) and number(again.values[-1]) == 0 else call), call
+    if isinstance(parent, ast.IfExp) and zero is not parent.test:
+        asked, there = presence(parent.test)
+        other = parent.body if zero is parent.orelse else parent.orelse
+        if there == (zero is parent.orelse) and _asks_presence(aliases, parent.test, asked, other):
+            return parent, other
+    if isinstance(parent, ast.Assign) and isinstance(branch := parents[parent], ast.If):
+        asked, there = presence(branch.test)
+        if not there and parent is branch.body[0] and place(asked) and place(asked) == place(parent.targets[0]):
+            return zero, asked
+    return None
+
+
+def _asks_presence(aliases: Aliases, test: ast.expr, asked: ast.expr, other: ast.expr) -> bool:
+    """`x if x else 0` does, and `pause_ms if retrying else 0` doesn't."""
+    if isinstance(asked, ast.BoolOp) and isinstance(asked.op, ast.And):
+        return any(_asks_presence(aliases, part, presence(part)[0], other) for part in asked.values[:5])
+    if isinstance(asked, ast.Call) and aliases.resolve(asked.func) in ("isinstance", "hasattr") and asked.args:
+        asked = asked.args[0]
+    elif isinstance(test, ast.Compare) and asked is not test:
+        return number(other) is None
+    name = place(asked) or label(asked)
+    return bool(name) and any(name in (place(part), text(part)) for part in ast.walk(other))
+
+
+def _default(call: ast.Call) -> ast.expr | None:
+    if (key := lookup_key(call)) is None:
+        return None
+    return call.args[-1] if call.args[-1] is not key else entries(call).get("default")
+
+
+def _field(aliases: Aliases, zero: ast.Constant) -> tuple[str, ast.AST] | None:
+    """The field or keyword that `zero` is given to, and the node that holds it."""
+    outline = aliases.outline
+    node: ast.AST = zero
+    parent = outline.parent[zero]
+    call = outline.parent[parent] if isinstance(parent, ast.keyword) and parent.arg == "default" else parent
+    if isinstance(call, ast.Call) and aliases.last_name(call.func) in _FIELD_MAKERS:
+        node, parent = call, outline.parent[call]
+    if isinstance(parent, ast.keyword | ast.Dict):
+        return destination(outline, node), parent if isinstance(parent, ast.keyword) else node
+    if isinstance(parent, ast.arguments):
+        name = next(arg.arg for arg, default in defaults(parent) if default is node)
+        return None if _MEASURED.isdisjoint(words(name)) else (name, node)
+    for target in targets(parent):
+        name, owner = label(target), outline.scope[node].node
+        if isinstance(owner, ast.ClassDef) and not name.isupper():
+            return name, parent
+        is_attribute = getattr(owner, "name", "") == "__init__" and place(target) == f"self.{name}"
+        if is_attribute and not _MEASURED.isdisjoint(words(name)):
+            return name, parent
+    return None
+
+
+def _changes_nothing(aliases: Aliases, node: ast.AST) -> bool:
+    """Whether the zero is only added, or sorted by, or told from a positive number."""
+    parents = aliases.outline.parent
+    parent = parents[node]
+    if isinstance(parent, ast.BinOp | ast.AugAssign):
+        is_first = isinstance(parent, ast.BinOp) and node is parent.left
+        return isinstance(parent.op, ast.Add) or (isinstance(parent.op, ast.Sub) and not is_first)
+    if isinstance(parent, ast.Compare):
+        return (
+            parent.left is node and number(parent.comparators[0]) == 0 and isinstance(parent.ops[0], ast.Gt | ast.LtE)
+        )
+    while isinstance(parent, ast.GeneratorExp | ast.ListComp | ast.List | ast.Tuple | ast.UnaryOp):
+        parent = parents[parent]
+    if isinstance(parent, ast.Lambda):
+        user = parents[parent]
+        return destination(aliases.outline, parent) == "key" or _is_sum(aliases, parents[user])
+    return _is_sum(aliases, parent)
+
+
+def _is_sum(aliases: Aliases, node: ast.AST) -> bool:
+    return isinstance(node, ast.Call) and aliases.last_name(node.func) in ("sum", "fsum")
+
+
+class _Sums:
+    """What a module adds to."""
+
+    def __init__(self, aliases: Aliases) -> None:
+        self._outline = outline = aliases.outline
+        self.fields: set[str] = set()
+        self._variables: set[tuple[Scope | None, str]] = set()
+        for target in self._added_to(aliases):
+            if isinstance(target, ast.Name):
+                self._variables.add((outline.scope[target], target.id))
+            else:
+                self.fields.add(label(target))
+
+    def starts(self, value: ast.AST) -> bool:
+        """Whether `value` is the first value of something that is then added to."""
+        outline = self._outline
+        parent = outline.parent[value]
+        if isinstance(parent, ast.arguments):
+            scope = outline.inner[outline.parent[parent]]
+            return any((scope, arg.arg) in self._variables for arg, default in defaults(parent) if default is value)
+        return any(
+            (outline.scope[target], target.id) in self._variables
+            if isinstance(target, ast.Name)
+            else label(target) in self.fields
+            for target in targets(parent)
+        )
+
+    @staticmethod
+    def _added_to(aliases: Aliases) -> Iterator[ast.expr]:
+        for statement in aliases.outline.nodes(ast.AugAssign):
+            if isinstance(statement.op, ast.Add):
+                yield statement.target
+        for assign in aliases.outline.nodes(ast.Assign):
+            target, value = assign.targets[0], assign.value
+            if isinstance(value, ast.BinOp) and isinstance(value.op, ast.Add):
+                terms = [value.left, value.right]
+            elif isinstance(value, ast.Call) and aliases.resolve(value.func) == "max":
+                terms = value.args
+            else:
+                continue
+            if place(target) and place(target) in map(place, terms):
+                yield target
