@@ -103,7 +103,7 @@ class Pace:
             if due_ns is None or clock.live or loop.watched or outside.tracking or other_threads() or _may_fork():
                 events = self._wait(due_ns)
             else:
-                clock.now_ns = max(due_ns, clock.now_ns) + _WAKE_NS
+                clock.now_ns = max(due_ns + _WAKE_NS, clock.now_ns + 1)
             self._busy_turns, self._turn_ns, self._busy_since_s = 0, _TURN_NS, None
         clock.reads = 0
         self.turns += 1
@@ -206,7 +206,7 @@ class Pace:
 
     def _wait(self, due_ns: int | None) -> Events:
         clock, outside, loop = self._clock, self._outside, self._loop
-        began_ns = host.monotonic_ns()
+        began_ns, began_at_ns = host.monotonic_ns(), clock.now_ns
         clock.live &= (due_ns or 0) <= self.real_until_ns
         kind = self._work()
         self._keep_in_step(began_ns, forgive=kind != JOB)
@@ -222,8 +222,7 @@ class Pace:
                     hopeless_since_ns = host_ns
                 self._check_for_deadlock(kind, waited_s, (host_ns - hopeless_since_ns) / SECOND_NS)
             elif not (kind or clock.live) or self._catch_up(host_ns, due_ns):
-                clock.wait_until(due_ns)
-                clock.wait_until(max(due_ns + _WAKE_NS, clock.now_ns + 1))
+                clock.wait_until(max(due_ns + _WAKE_NS, began_at_ns + 1))
                 break
             left_s = _LOOK_S if due_ns is None else (due_ns - clock.now_ns) / SECOND_NS
             events = loop.poll(min(left_s, _LOOK_S if kind else 60))

@@ -303,7 +303,7 @@ class Run:
     @property
     def result(self) -> Result:
         assert self._result is not None
-        return self._result
+        return attrs.evolve(self._result, failures=tuple(self._capture.failures))  # A teardown's comes last.
 
     def _snapshot(self) -> Result:
         clock, pace, work = self.clock, self._pace, tuple(self._outside.seen)

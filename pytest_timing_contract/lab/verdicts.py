@@ -81,15 +81,14 @@ class Comparer:
         [verdict] = self._classify(observations, self._surface_for(runs, bare=has_deadlines))
         leftovers = [leftover for run in runs for leftover in run.leftovers]
 
-        def detail(finding: Finding) -> str | None:
-            if finding.rule == "hard-break" and "unexpected_failure" not in finding.message:
-                if "loser_drain" in finding.message:
-                    return _listed(leftover.summary for leftover in leftovers if leftover.cancelled)
-                if "quiescent" in finding.message:
-                    return _listed(leftover.summary for leftover in leftovers)
-            return None
+        def reword(finding: Finding) -> str:
+            field = finding.message.partition(" ")[0]
+            if finding.rule != "hard-break" or field not in ("quiescent", "loser_drain"):
+                return finding.message
+            tasks = _listed(each.summary for each in leftovers if each.cancelled or field == "quiescent")
+            return f"{finding.message} When the body ended, {tasks}."
 
-        return observations, _with_details(verdict, detail)
+        return observations, _reworded(verdict, reword)
 
     def _deadline(
         self, name: str, runs: Sequence[Result], seed: int, notes: list[str]
@@ -108,20 +107,21 @@ class Comparer:
             observations.append(Observation(run.plan.side, fields, scenario=name, seed=seed))
         [verdict] = self._classify(observations, self._surface_for(runs, bare=True, unsupported=unsupported))
 
-        def detail(finding: Finding) -> str | None:
+        def reword(finding: Finding) -> str:
             if finding.rule == "time-mismatch":
                 return (
-                    f"the margin of the deadline {name!r} is thinner than the window of {self._window_ms:g} ms. "
-                    "Widen it, or list each right outcome with expect={...}"
+                    f"the deadline {name!r} does not end alike in every run, so its margin is thinner than the window "
+                    f"of {self._window_ms:g} ms. Widen it, or list each right outcome with expect={{...}}. "
+                    + finding.message
                 )
-            if finding.rule != "unsupported-claim":
-                return None
-            if unsupported:
+            if finding.rule == "unsupported-claim" and unsupported:
                 work = _listed(kind for run in runs for kind in run.outside_work)
-                return f"the deadline {name!r} was open during outside work ({work}), whose speed the lab can't control"
-            return 'timing.deadline() needs @pytest.mark.timing_surface("timer")' if verdict.phase == 1 else None
+                return f"the deadline {name!r} was open during outside work ({work}), which only the host can time."
+            if finding.rule == "unsupported-claim" and verdict.phase == 1:
+                return f'the deadline {name!r} is a time claim, which needs phase 2: add timing_surface("timer").'
+            return finding.message
 
-        return observations, _with_details(verdict, detail)
+        return observations, _reworded(verdict, reword)
 
 
 def _facts(run: Result) -> dict[str, object]:
@@ -149,12 +149,7 @@ def _listed(items: Iterable[str]) -> str:
     return "; ".join(distinct[:_MOST_LISTED] + more)
 
 
-def _with_details(verdict: Verdict, detail: Callable[[Finding], str | None]) -> Verdict:
+def _reworded(verdict: Verdict, reword: Callable[[Finding], str]) -> Verdict:
     """Adds what only the lab knows to the classifier's messages."""
-    findings = tuple(
-        attrs.evolve(finding, message=f"{finding.message.rstrip('.')}: {more}")
-        if (more := detail(finding))
-        else finding
-        for finding in verdict.findings
-    )
+    findings = tuple(attrs.evolve(finding, message=reword(finding)) for finding in verdict.findings)
     return attrs.evolve(verdict, findings=findings) if findings else verdict

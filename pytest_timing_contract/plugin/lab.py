@@ -103,10 +103,12 @@ class LabTest:
         try:
             internals.set_up_fixtures(item)
         finally:
-            run.clock.stop()  # Until the call: other plugins make their reports meanwhile.
+            if self._plan is PUNCTUAL:
+                run.clock.stop()  # Until the call: other plugins make their reports meanwhile.
 
     def _close(self, run: Run) -> None:
-        del self._item.stash[CURRENT]
+        if CURRENT in self._item.stash:
+            del self._item.stash[CURRENT]
         run.close()
 
     def runtest(self) -> None:
@@ -119,6 +121,8 @@ class LabTest:
             with self._hearing_alarms():
                 hunt.run(_late_seeds(item.config, options))
         finally:
+            if self._run:  # It was cut short. pytest tears it down, after it has made its report.
+                self._run.clock.stop()
             self._plan, self._run = PUNCTUAL, None
             if hunt.comparison:
                 attempt.records.classified.append(hunt.comparison)
@@ -133,21 +137,19 @@ class LabTest:
     def _execute(self, plan: Plan) -> Result:
         __tracebackhide__ = True
         item = self._item
-        if self._run is None:
+        if self._run:
+            self._run.clock.start()
+        else:
             self._plan = plan
             internals.set_up_again(item)
         run = self._run
         assert run is not None
-        run.clock.start()
         arguments = {name: item.funcargs[name] for name in internals.fixture_arguments(item)}
-        try:
-            run.body(partial(item.obj, **arguments), item.originalname)
-        except BaseException:
-            run.clock.stop()  # pytest tears this run down, after it has made its report.
-            raise
+        run.body(partial(item.obj, **arguments), item.originalname)
         try:
             internals.tear_down_fixtures(item)
         except BaseException as error:
+            self._close(run)  # Ctrl-C makes pytest drop the finalizers that are left.
             run.fail(error, "a fixture's teardown raised ")
         self._run = None
         return run.result

@@ -8,10 +8,12 @@ from typing import Any
 import attrs
 import pytest
 
+from ..clocks import TurnClock
+from ..lab.clock import ClockSource
 from ..lab.outside import Elders
 from ..lab.run import Run
 from ..usage import TimingUsageError
-from . import internals
+from . import clock_fixtures, internals
 
 
 @attrs.frozen(kw_only=True)
@@ -45,7 +47,16 @@ def _is_async(function: object) -> bool:
     return inspect.iscoroutinefunction(function) or inspect.isasyncgenfunction(function)
 
 
+def _is_ours(fixture: pytest.FixtureDef[Any], name: str) -> bool:
+    return fixture.argname == name and fixture.func.__module__ == clock_fixtures.__name__
+
+
 def _refuse_if_unsuitable(fixture: pytest.FixtureDef[Any]) -> None:
+    if _is_ours(fixture, "fake_clock") or _is_ours(fixture, "ambient_clock"):
+        raise TimingUsageError(
+            f"{fixture.argname} can't be used with timing_lab, whose event loop is the clock: time.monotonic(), "
+            "time.time(), datetime.now() and turn_clock all follow it"
+        )
     if fixture.scope != "function" and _is_async(fixture.func):
         raise TimingUsageError(
             f"the async fixture {fixture.argname!r} has {fixture.scope} scope, but timing_lab gives each run a new "
@@ -66,10 +77,11 @@ def pytest_fixture_setup(
     if fixturedef.scope != "function":
         with run.clock.stepping_aside(), current.elders.adopting():
             return (yield)
-    if not _is_async(fixturedef.func):
-        return (yield)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(fixturedef, "func", _on_loop(run, fixturedef.argname, internals.bound(fixturedef, request)))
+        if _is_ours(fixturedef, "turn_clock"):
+            patch.setattr(fixturedef, "func", lambda **_: TurnClock(ClockSource(run.clock)))
+        elif _is_async(fixturedef.func):
+            patch.setattr(fixturedef, "func", _on_loop(run, fixturedef.argname, internals.bound(fixturedef, request)))
         return (yield)
 
 
