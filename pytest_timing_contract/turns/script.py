@@ -40,7 +40,8 @@ def _event(value: object) -> ScriptEvent:
     row = attrs.astuple(value) if isinstance(value, ScriptEvent) else value
     if not isinstance(row, (tuple, list)) or len(row) not in (3, 4):
         raise misfit("(at_ms, kind, id), or for a sub-agent (at_ms, kind, id, parent)", value)
-    at_ms, kind, id, parent = (*row, None)[:4]
+    at_ms, kind, id = row[:3]
+    parent = row[3] if len(row) == 4 else None
     if kind not in _KINDS:
         raise unknown("event kind", kind, _KINDS)
     if not (id and isinstance(id, str) and isinstance(parent, str | None)):
