@@ -60,7 +60,10 @@ class Aliases:
         return name
 
     def _agreed(self, bindings: list[Binding], depth: int) -> str | None:
-        meanings = {self._meaning(binding, depth) for binding in bindings}
+        # What follows `except ImportError:` is for some other Python.
+        usual = [b for b in bindings if not isinstance(self.outline.parent[b.node], ast.ExceptHandler)]
+        is_import = any(binding.imported for binding in usual)
+        meanings = {self._meaning(binding, depth) for binding in (usual if is_import else bindings)}
         return meanings.pop() if len(meanings) == 1 else None
 
     def _meaning(self, binding: Binding, depth: int) -> str | None:

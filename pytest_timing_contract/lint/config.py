@@ -18,7 +18,6 @@ _KEYS = ("select", "ignore", "exclude", "window-constructors", "window-fields", 
 @attrs.frozen(kw_only=True)
 class Config:
     select: frozenset[str] = frozenset(CODES)
-    ignore: frozenset[str] = frozenset()
     window_constructors: frozenset[str] = _CONSTRUCTORS
     window_fields: Mapping[str, tuple[str, ...]] = attrs.Factory(dict)
     """From our name for a field to a harness's own."""
@@ -60,10 +59,10 @@ class Configs:
 
     def of(self, folder: Path) -> Config:
         config = self._nearest(folder) or self._nearest(Path.cwd()) or Config()
-        select = (self._select or config.select - config.ignore) - self._ignore
+        select = (self._select or config.select) - self._ignore
         if not select:
             raise TimingUsageError("`select` and `ignore` leave no rule to run")
-        return attrs.evolve(config, select=select, ignore=frozenset())
+        return attrs.evolve(config, select=select)
 
     def _nearest(self, folder: Path) -> Config | None:
         for above in (folder, *folder.parents):
@@ -93,8 +92,7 @@ def _config(value: object, root: Path) -> Config:
     lists = {key: _names(key, value) for key, value in table.items()}
     constructors = (name.rpartition(".")[2] for name in lists.get("window-constructors", ()))
     return Config(
-        select=codes(lists.get("select", CODES)),
-        ignore=codes(lists.get("ignore", ())),
+        select=codes(lists.get("select", CODES)) - codes(lists.get("ignore", ())),
         window_constructors=_CONSTRUCTORS.union(constructors),
         window_fields={name: _names(f"window-fields.{name}", theirs) for name, theirs in fields.items()},
         duration_fields=frozenset(lists.get("duration-fields", ())),

@@ -23,11 +23,20 @@ def reaching(outline: Outline, read: ast.AST, *, within_function: bool = True) -
         scope = scope.outer
     if scope is home and not isinstance(home.node, Comprehension):
         found = _in_order(outline, read, bindings, home)
-    elif isinstance(read, ast.Name) and not (within_function and home is outline.module):
-        found = bindings  # A closure may run at any time.
-    else:
+    elif not isinstance(read, ast.Name) or len(bindings) > _MOST_CANDIDATES:
         return []
+    elif home is outline.module:
+        return [] if within_function else _once_imported(outline, bindings)
+    else:
+        return bindings  # A closure may run at any time.
     return found if len(found) <= _MOST_CANDIDATES else []
+
+
+def _once_imported(outline: Outline, bindings: list[Binding]) -> list[Binding]:
+    """The bindings of a module's variable that its own later statements have not replaced."""
+    module = outline.module
+    last = max((n for n, binding in enumerate(bindings) if outline.parent[binding.node] is module.node), default=0)
+    return [binding for n, binding in enumerate(bindings) if n >= last or outline.scope[binding.node] is not module]
 
 
 def _in_order(outline: Outline, read: ast.AST, bindings: list[Binding], scope: Scope) -> list[Binding]:

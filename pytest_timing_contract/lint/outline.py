@@ -112,8 +112,9 @@ class Outline:
                         pending.append(child)
 
     def _bind_all(self) -> None:
+        node: Any
         for node in self.nodes(ast.Name, ast.Attribute, ast.Subscript):
-            if isinstance(node.ctx, ast.Store):  # type: ignore[attr-defined]
+            if isinstance(node.ctx, ast.Store):
                 self._bind_target(node)
         for arg in self.nodes(ast.arg):
             self.inner[self.parent[self.parent[arg]]].bindings[arg.arg].append(Binding(node=arg))

@@ -13,6 +13,7 @@ WALL = {"time.time", "time.time_ns", *(f"datetime.datetime.{name}" for name in (
 MONOTONIC = {"time.monotonic", "time.monotonic_ns", "time.perf_counter", "time.perf_counter_ns", "timeit.default_timer"}
 BY_CLOCK_ID = {"time.clock_gettime", "time.clock_gettime_ns"}
 _LOOPS = {"asyncio.get_running_loop", "asyncio.get_event_loop"}
+_LOOP_TIMES = {"anyio.current_time", "trio.current_time"}
 _FROM_SECONDS = {"datetime.datetime.fromtimestamp", "datetime.datetime.utcfromtimestamp"}
 # The distance between two clocks is not a duration.
 _BETWEEN_CLOCKS = {"offset", "skew", "drift", "epoch", "anchor", "boot"}
@@ -123,7 +124,7 @@ class _Readings:
     def _is_wall(self, call: ast.Call) -> bool | None:
         resolve = self._aliases.resolve
         name = resolve(call.func)
-        if name in WALL or name in MONOTONIC:
+        if name in WALL or name in MONOTONIC or name in _LOOP_TIMES:
             return name in WALL
         if name in BY_CLOCK_ID and call.args:
             return {"time.CLOCK_REALTIME": True, "time.CLOCK_MONOTONIC": False}.get(resolve(call.args[0]) or "")

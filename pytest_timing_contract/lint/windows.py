@@ -128,21 +128,19 @@ def _durations(aliases: Aliases, config: Config) -> Iterator[tuple[ast.AST, str,
     # A variable that goes on to a field is judged there, where its message's role is known.
     passed = [keyword.value for keyword in outline.nodes(ast.keyword)] + list(outline.keys)
     passed_on = {(outline.scope[v], v.id) for v in passed if isinstance(v, ast.Name) and v.id in spellings}
-    for statement in outline.nodes(ast.Assign, ast.AnnAssign, ast.AugAssign):
-        changed = isinstance(statement, ast.AugAssign)
-        for target in [statement.target] if isinstance(statement, ast.AugAssign) else targets(statement):
-            is_passed_on = isinstance(target, ast.Name) and (outline.scope[target], target.id) in passed_on
-            if (
-                label(target) in spellings
-                and not is_passed_on
-                and (set_to := statement if changed else statement.value)
-            ):
-                yield statement, label(target), set_to
+    changes = [(change, change.target, change) for change in outline.nodes(ast.AugAssign)]
+    plain: list[ast.Assign | ast.AnnAssign] = [*outline.nodes(ast.Assign), *outline.nodes(ast.AnnAssign)]
+    assignments = [(assign, target, assign.value) for assign in plain for target in targets(assign)]
+    for statement, target, set_to in (*changes, *assignments):
+        is_passed_on = isinstance(target, ast.Name) and (outline.scope[target], target.id) in passed_on
+        if set_to and label(target) in spellings and not is_passed_on:
+            yield statement, label(target), set_to
 
 
 def _is_worked_out(aliases: Aliases, value: ast.AST) -> bool:
     """A subtraction or a change of unit is. To share out or add up durations from elsewhere is not."""
-    pending, seen = [value], set()
+    pending = [value]
+    seen: set[ast.AST] = set()
     while pending and len(seen) < 1000:
         for node in origins(aliases.outline, pending.pop()):
             if node in seen:

@@ -1,12 +1,12 @@
 """TIM001: a zero that stands in for a duration nobody measured."""
 
 import ast
-from collections.abc import Iterator
 
 from ..policy.fields import looks_like_time
 from .aliases import Aliases
 from .config import Config
-from .outline import Scope, place, text
+from .outline import Outline, place, text
+from .sums import Sums
 from .syntax import (
     Hits,
     converted,
@@ -16,7 +16,6 @@ from .syntax import (
     label,
     lookup_key,
     number,
-    outermost,
     presence,
     scaled,
     targets,
@@ -24,8 +23,9 @@ from .syntax import (
 )
 
 _MEASURED = {"duration", "elapsed", "latency"}
-# A name with one of these looks like time, but is a stamp, a rate, a count or a setting.
-_NOT_MEASURED = {"timestamp", "per", "count", "timeout", "limit", "budget", "ttl", "threshold", "tolerance", "backoff"}
+_INSTANTS = {"start", "started", "begin", "end", "ended", "due", "now", "deadline", "created", "updated"}
+# A name with one of these looks like time, but is a rate, a count or a setting.
+_NOT_MEASURED = {"per", "count", "timeout", "limit", "budget", "ttl", "threshold", "tolerance", "backoff"}
 # For these, a literal 0 is a choice, or where a sum starts.
 _CHOSEN = {"delay", "sleep", "interval", "jitter", "offset", "grace", "floor", "margin", "min", "max"}
 _TOTALS = {"total", "sum", "accumulated", "cumulative"}
@@ -34,28 +34,37 @@ _FIELD_MAKERS = {"field", "Field", "ib", "attrib", "Column", "mapped_column"}
 
 def zero_for_unmeasured(aliases: Aliases, config: Config) -> Hits:
     outline = aliases.outline
-    sums = _Sums(aliases)
+    sums = Sums(aliases)
     for zero in outline.nodes(ast.Constant):
         if zero.value != 0 or number(zero) is None:
             continue
         if fallback := _fallback(aliases, zero):
             node, missing = fallback
-            whole = outermost(aliases, node)
+            whole = sums.whole(node)
             names = (_subject(aliases, missing), destination(outline, whole))
             name = next((name for name in names if _is_duration(name, config)), None)
-            if name and not _is_setting(names[0]) and not _changes_nothing(aliases, whole) and not sums.starts(whole):
+            if name and not _is_setting(names[0]) and not sums.is_neutral(whole):
                 yield node, f"a missing `{name}` becomes 0, which reads as a measurement: keep it None"
         elif field := _field(aliases, zero):
             name, node = field
             chosen = name not in config.duration_fields and not (_CHOSEN | _TOTALS).isdisjoint(words(name))
-            if _is_duration(name, config) and not chosen and name not in sums.fields and not sums.starts(node):
+            is_sum = name in sums.fields or sums.starts(node)
+            if _is_duration(name, config) and not (chosen or is_sum or _is_expected(outline, node)):
                 yield node, f"`{name}` is a literal 0, which reads as a measurement: use None until it is measured"
 
 
 def _is_duration(name: str, config: Config) -> bool:
     if name in config.duration_fields or name in config.spellings("generation_duration_ms"):
         return True
-    return looks_like_time(name) and not name.lower().endswith("_at") and not _is_setting(name)
+    return " " not in name and looks_like_time(name) and not (_is_stamp(name) or _is_setting(name))
+
+
+def _is_stamp(name: str) -> bool:
+    """`started_at` and `start_time` are; `cold_start_ms` and `start_latency` are not."""
+    parts = words(name)
+    if "at" in parts or "timestamp" in parts:
+        return True
+    return len(parts) == 2 and parts[0] in _INSTANTS and parts[1] not in _MEASURED
 
 
 def _is_setting(name: str) -> bool:
@@ -128,73 +137,15 @@ def _field(aliases: Aliases, zero: ast.Constant) -> tuple[str, ast.AST] | None:
         if isinstance(owner, ast.ClassDef) and not name.isupper():
             return name, parent
         is_attribute = getattr(owner, "name", "") == "__init__" and place(target) == f"self.{name}"
-        if is_attribute and not _MEASURED.isdisjoint(words(name)):
+        if is_attribute and name[0] != "_" and not _MEASURED.isdisjoint(words(name)):
             return name, parent
     return None
 
 
-def _changes_nothing(aliases: Aliases, node: ast.AST) -> bool:
-    """Whether the zero is only added, or sorted by, or told from a positive number."""
-    parents = aliases.outline.parent
-    parent = parents[node]
-    if isinstance(parent, ast.BinOp | ast.AugAssign):
-        is_first = isinstance(parent, ast.BinOp) and node is parent.left
-        return isinstance(parent.op, ast.Add) or (isinstance(parent.op, ast.Sub) and not is_first)
-    if isinstance(parent, ast.Compare):
-        return (
-            parent.left is node and number(parent.comparators[0]) == 0 and isinstance(parent.ops[0], ast.Gt | ast.LtE)
-        )
-    while isinstance(parent, ast.GeneratorExp | ast.ListComp | ast.List | ast.Tuple | ast.UnaryOp):
-        parent = parents[parent]
-    if isinstance(parent, ast.Lambda):
-        user = parents[parent]
-        return destination(aliases.outline, parent) == "key" or _is_sum(aliases, parents[user])
-    return _is_sum(aliases, parent)
-
-
-def _is_sum(aliases: Aliases, node: ast.AST) -> bool:
-    return isinstance(node, ast.Call) and aliases.last_name(node.func) in ("sum", "fsum")
-
-
-class _Sums:
-    """What a module adds to."""
-
-    def __init__(self, aliases: Aliases) -> None:
-        self._outline = outline = aliases.outline
-        self.fields: set[str] = set()
-        self._variables: set[tuple[Scope | None, str]] = set()
-        for target in self._added_to(aliases):
-            if isinstance(target, ast.Name):
-                self._variables.add((outline.scope[target], target.id))
-            else:
-                self.fields.add(label(target))
-
-    def starts(self, value: ast.AST) -> bool:
-        """Whether `value` is the first value of something that is then added to."""
-        outline = self._outline
-        parent = outline.parent[value]
-        if isinstance(parent, ast.arguments):
-            scope = outline.inner[outline.parent[parent]]
-            return any((scope, arg.arg) in self._variables for arg, default in defaults(parent) if default is value)
-        return any(
-            (outline.scope[target], target.id) in self._variables
-            if isinstance(target, ast.Name)
-            else label(target) in self.fields
-            for target in targets(parent)
-        )
-
-    @staticmethod
-    def _added_to(aliases: Aliases) -> Iterator[ast.expr]:
-        for statement in aliases.outline.nodes(ast.AugAssign):
-            if isinstance(statement.op, ast.Add):
-                yield statement.target
-        for assign in aliases.outline.nodes(ast.Assign):
-            target, value = assign.targets[0], assign.value
-            if isinstance(value, ast.BinOp) and isinstance(value.op, ast.Add):
-                terms = [value.left, value.right]
-            elif isinstance(value, ast.Call) and aliases.resolve(value.func) == "max":
-                terms = value.args
-            else:
-                continue
-            if place(target) and place(target) in map(place, terms):
-                yield target
+def _is_expected(outline: Outline, node: ast.AST) -> bool:
+    """In what a test expects, 0 is a reading."""
+    return any(
+        isinstance(parent, ast.Assert)
+        or (isinstance(parent, ast.keyword | ast.Assign) and "expected" in words(destination(outline, child)))
+        for child, parent in outline.lineage(node)
+    )
