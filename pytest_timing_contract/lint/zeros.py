@@ -28,7 +28,7 @@ _INSTANTS = {"start", "started", "begin", "end", "ended", "due", "now", "deadlin
 _NOT_MEASURED = {"per", "count", "timeout", "limit", "budget", "ttl", "threshold", "tolerance", "backoff"}
 # For these, a literal 0 is a choice, or where a sum starts.
 _CHOSEN = {"delay", "sleep", "interval", "jitter", "offset", "grace", "floor", "margin", "min", "max"}
-_TOTALS = {"total", "sum", "accumulated", "cumulative"}
+_CHOSEN |= {"total", "sum", "accumulated", "cumulative"}
 _FIELD_MAKERS = {"field", "Field", "ib", "attrib", "Column", "mapped_column"}
 
 
@@ -41,13 +41,14 @@ def zero_for_unmeasured(aliases: Aliases, config: Config) -> Hits:
         if fallback := _fallback(aliases, zero):
             node, missing = fallback
             whole = sums.whole(node)
-            names = (_subject(aliases, missing), destination(outline, whole))
-            name = next((name for name in names if _is_duration(name, config)), None)
-            if name and not _is_setting(names[0]) and not sums.is_neutral(whole):
+            name = _subject(aliases, missing)
+            if not (_is_duration(name, config) or _is_setting(name) or _is_stamp(name)):
+                name = destination(outline, whole)
+            if _is_duration(name, config) and not sums.is_neutral(whole):
                 yield node, f"a missing `{name}` becomes 0, which reads as a measurement: keep it None"
         elif field := _field(aliases, zero):
             name, node = field
-            chosen = name not in config.duration_fields and not (_CHOSEN | _TOTALS).isdisjoint(words(name))
+            chosen = name not in config.duration_fields and (name.isupper() or not _CHOSEN.isdisjoint(words(name)))
             is_sum = name in sums.fields or sums.starts(node)
             if _is_duration(name, config) and not (chosen or is_sum or _is_expected(outline, node)):
                 yield node, f"`{name}` is a literal 0, which reads as a measurement: use None until it is measured"
@@ -107,9 +108,9 @@ def _asks_presence(aliases: Aliases, test: ast.expr, asked: ast.expr, other: ast
         return any(_asks_presence(aliases, part, presence(part)[0], other) for part in asked.values[:5])
     if isinstance(asked, ast.Call) and aliases.resolve(asked.func) in ("isinstance", "hasattr") and asked.args:
         asked = asked.args[0]
-    elif isinstance(test, ast.Compare) and asked is not test:
+    elif isinstance(test, ast.Compare) and asked is not test and not text(asked):
         return number(other) is None
-    name = place(asked) or label(asked)
+    name = text(asked) or place(asked) or label(asked)
     return bool(name) and any(name in (place(part), text(part)) for part in ast.walk(other))
 
 
@@ -134,7 +135,7 @@ def _field(aliases: Aliases, zero: ast.Constant) -> tuple[str, ast.AST] | None:
         return None if _MEASURED.isdisjoint(words(name)) else (name, node)
     for target in targets(parent):
         name, owner = label(target), outline.scope[node].node
-        if isinstance(owner, ast.ClassDef) and not name.isupper():
+        if isinstance(owner, ast.ClassDef):
             return name, parent
         is_attribute = getattr(owner, "name", "") == "__init__" and place(target) == f"self.{name}"
         if is_attribute and name[0] != "_" and not _MEASURED.isdisjoint(words(name)):
