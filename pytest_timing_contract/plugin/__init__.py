@@ -28,6 +28,14 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     group.addoption("--timing-html", metavar="PATH", help="write them to PATH as a page, with each turn's timeline")
     group.addoption("--timing-seeds", metavar="N", type=int, help="run N schedules of each timing_lab test")
     group.addoption("--timing-seed", metavar="N", type=int, help="run only seeds 0 and N of each timing_lab test")
+    group.addoption(
+        "--timing-mutate",
+        metavar="PATH",
+        action="append",
+        help="after a green run, put timing defects into the source under PATH, and list those that no test notices",
+    )
+    group.addoption("--timing-mutate-jobs", metavar="N", type=int, help="try N mutants at once (default: one a core)")
+    group.addoption("--timing-mutate-no-fork", action="store_true", help="try each mutant in a fresh interpreter")
     parser.addini("timing_fields", "classes of record fields, as lines of 'name = class'", type="linelist")
     parser.addini("timing_max_residual_pct", "the percentage of a turn that may be unaccounted for (1; for spans, 5)")
 
@@ -35,7 +43,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 def pytest_configure(config: pytest.Config) -> None:
     for name, description in MARKERS.items():
         config.addinivalue_line("markers", name + description)
-    for option, least in (("--timing-seeds", 1), ("--timing-seed", 0)):
+    for option, least in (("--timing-seeds", 1), ("--timing-seed", 0), ("--timing-mutate-jobs", 1)):
         if (given := config.getoption(option)) is not None and given < least:
             raise pytest.UsageError(f"{option} must be at least {least}, not {given}")
     if config.getini("timing_fields") or config.getini("timing_max_residual_pct"):
@@ -43,6 +51,10 @@ def pytest_configure(config: pytest.Config) -> None:
 
         settings_of(config)  # A wrong ini value stops the run now, rather than failing each test.
     config.pluginmanager.register(Collector(config), Collector.NAME)
+    if config.option.timing_mutate and not hasattr(config, "workerinput"):
+        from .mutate import Mutation
+
+        config.pluginmanager.register(Mutation(config), Mutation.NAME)
 
 
 def pytest_collection_finish(session: pytest.Session) -> None:

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 if TYPE_CHECKING:
+    from ..report.model import MutationReport
     from ..report.summary import Tally
 
 ENTRY = "timing_contract_entry"
@@ -42,6 +43,7 @@ class Collector:
         self._shown_failed: set[str] = set()
         self._lines: list[str] = []
         self._ctrl_c = False
+        self.mutation: MutationReport | None = None
 
     def receive(self, text: str) -> None:
         from ..report.summary import tally
@@ -87,13 +89,13 @@ class Collector:
         from ..report.files import write_atomically
         from ..report.json_file import json_parts
 
-        write_atomically(path, json_parts(entries))
+        write_atomically(path, json_parts(entries, self.mutation))
 
     def _write_html(self, path: Path, entries: list[str]) -> None:
         from ..report.html import write_test_page
         from ..report.summary import count_lines
 
-        write_test_page(path, map(json.loads, entries), count_lines(list(self._tallies.values())))
+        write_test_page(path, map(json.loads, entries), count_lines(list(self._tallies.values())), self.mutation)
 
     @pytest.hookimpl(specname="pytest_sessionfinish", wrapper=True, tryfirst=True)
     def pytest_sessionfinish_exit_status(self, session: pytest.Session) -> Generator[None]:
@@ -101,13 +103,13 @@ class Collector:
         try:
             return (yield)
         except pytest.exit.Exception as stop:
-            stop.returncode = pytest.ExitCode.TESTS_FAILED if self._must_fail() else stop.returncode
+            stop.returncode = pytest.ExitCode.TESTS_FAILED if self.must_fail() else stop.returncode
             raise
         finally:
-            if self._must_fail():
+            if self.must_fail():
                 session.exitstatus = pytest.ExitCode.TESTS_FAILED
 
-    def _must_fail(self) -> bool:
+    def must_fail(self) -> bool:
         return not self._ctrl_c and any(tally.hard for tally in self._tallies.values())
 
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:

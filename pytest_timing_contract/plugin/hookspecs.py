@@ -8,6 +8,7 @@ import pytest
 
 if TYPE_CHECKING:
     from ..findings import Finding
+    from ..mutation.operators import Operator
     from ..policy import Observation
     from ..turns import TurnRecord
     from ..turns.traces import TraceTurn
@@ -28,3 +29,8 @@ def pytest_timing_contract_check(
     item: pytest.Item, records: list[Observation | TurnRecord | TraceTurn]
 ) -> list[Finding] | None:
     """Judge a test's records, which are its observations and then its turns. Any finding fails the test."""
+
+
+@pytest.hookspec
+def pytest_timing_contract_operators() -> dict[str, Operator] | None:
+    """Return more operators for `--timing-mutate`, by name. Each is a function `(node, place)` that yields changes."""

@@ -1,9 +1,11 @@
 """Everything that we need from pytest and that is not its public interface."""
 
 from collections.abc import Callable
+from types import CodeType, ModuleType
 from typing import Any
 
 import pytest
+from _pytest.assertion.rewrite import AssertionRewritingHook
 from _pytest.fixtures import SubRequest, resolve_fixture_function
 from _pytest.logging import caplog_handler_key
 from _pytest.skipping import xfailed_key
@@ -74,3 +76,20 @@ def set_up_again(item: pytest.Function) -> None:
 
 def requested_by_fixture(request: pytest.FixtureRequest) -> bool:
     return isinstance(request, SubRequest) and isinstance(request._parent_request, SubRequest)
+
+
+def tear_down_session(session: pytest.Session) -> None:
+    session._setupstate.teardown_exact(None)
+
+
+def load_unrewritten(code_of: Callable[[str], CodeType | None]) -> None:
+    """pytest loads plugins and helpers by itself, to rewrite their asserts. Make it ask `code_of` first."""
+    rewriting = AssertionRewritingHook.exec_module
+
+    def exec_module(hook: AssertionRewritingHook, module: ModuleType) -> None:
+        if code := code_of(module.__spec__.origin):  # type: ignore[arg-type, union-attr]
+            exec(code, vars(module))
+        else:
+            rewriting(hook, module)
+
+    AssertionRewritingHook.exec_module = exec_module  # type: ignore[method-assign, assignment]

@@ -1,6 +1,7 @@
 """The HTML view: one offline file, failures first."""
 
 import json
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
@@ -13,7 +14,8 @@ from ..findings import RULES, printable
 from ..turns.wording import format_ms
 from .files import Spool, check_writable, write_atomically
 from .lanes import chart
-from .model import CaseReport, FindingReport, TurnReport, VerdictReport
+from .model import CaseReport, FindingReport, MutantReport, MutationReport, TurnReport, VerdictReport
+from .mutants import count_line, diff_lines, is_missed
 from .text import POLICY_CLASSES, VERDICT_FIELDS, comparison_name, plain
 from .totals import COLUMNS, Totals, plural
 
@@ -37,6 +39,7 @@ class Page:
         environment.globals.update(
             chart=chart,
             by_rule=_by_rule,
+            diff_lines=diff_lines,
             field_rows=_field_rows,
             comparison_name=comparison_name,
             policy_classes=POLICY_CLASSES,
@@ -54,6 +57,9 @@ class Page:
     def add_case(self, case: CaseReport) -> None:
         failed = case["outcome"] in ("failed", "error") or bool(case["findings"] and case["known_bug"] is None)
         self._add(self._macros.case_item, {**case, "other_findings": _other_findings(case)}, failed=failed)
+
+    def add_mutant(self, mutant: MutantReport) -> None:
+        self._add(self._macros.mutant_item, {**mutant, "findings": []}, failed=is_missed(mutant))
 
     def _add(self, macro: Any, item: Any, *, failed: bool) -> None:
         self.items += 1
@@ -93,12 +99,20 @@ class GatePage:
         )
 
 
-def write_test_page(path: Path, cases: Iterable[CaseReport], notes: Sequence[str]) -> None:
+def write_test_page(
+    path: Path, cases: Iterable[CaseReport], notes: Sequence[str], mutation: MutationReport | None = None
+) -> None:
     page = Page()
     for case in cases:
         page.add_case(case)
     headline = f"{page.failures} of {plural(page.items, 'timing test')} failed"
-    page.write(path, passed=not page.failures, headline=headline, problems=[], table=[], notes=notes)
+    problems = [mutation["error"]] if mutation and mutation["error"] else []
+    if mutation and mutation["mutants"]:
+        headline = count_line(mutation["mutants"])
+        for mutant in mutation["mutants"]:
+            page.add_mutant(mutant)
+    passed = not (page.failures or problems)
+    page.write(path, passed=passed, headline=headline, problems=problems, table=[], notes=notes)
 
 
 def _other_findings(case: CaseReport) -> list[FindingReport]:
@@ -115,8 +129,9 @@ def _by_rule(findings: Iterable[FindingReport]) -> list[tuple[str, list[str], st
     return [(rule, texts, RULES[rule].remedy if rule in RULES else None) for rule, texts in messages.items()]
 
 
-def _field_rows(verdict: VerdictReport) -> Iterator[tuple[str, list[tuple[str, bool, list[str]]]]]:
-    """For each field class: each field, whether it differs, and its value in each attempt."""
+def _field_rows(verdict: VerdictReport) -> Iterator[tuple[str, list[tuple[str, bool, bool, list[str]]]]]:
+    """For each field class: each field, whether it differs, whether a finding is about it, and its values."""
+    subjects = {re.split(r"[ .,\[]", finding["message"], maxsplit=1)[0] for finding in verdict["findings"]}
     attempts = verdict["attempts"]
     by_class: dict[str, list[str]] = {}
     for name, field_class in {k: v for attempt in attempts for k, v in attempt["classes"].items()}.items():
@@ -125,7 +140,7 @@ def _field_rows(verdict: VerdictReport) -> Iterator[tuple[str, list[tuple[str, b
         rows = []
         for name in by_class[field_class]:
             values = [attempt["fields"].get(name, _MISSING) for attempt in attempts]
-            rows.append((name, any(value != values[0] for value in values), list(map(_cell, values))))
+            rows.append((name, any(value != values[0] for value in values), name in subjects, list(map(_cell, values))))
         yield field_class, rows
 
 

@@ -58,6 +58,23 @@ class CaseReport(TypedDict):
     waivers: list[WaiverReport]
 
 
+class MutantReport(TypedDict):
+    file: str
+    line: int
+    operator: str
+    status: str
+    killed_by: str | None
+    rules: list[str]
+    diff: str
+
+
+class MutationReport(TypedDict):
+    mutants: list[MutantReport]
+    """Survivors first."""
+    error: str | None
+    """Why some or all were not tried."""
+
+
 def finding_report(finding: Finding) -> FindingReport:
     report: FindingReport = {"rule": finding.rule, "hard": finding.hard, "message": finding.message}
     if finding.stretch_ms and all(map(math.isfinite, finding.stretch_ms)):

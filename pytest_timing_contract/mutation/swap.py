@@ -1,0 +1,65 @@
+"""Puts a mutant into a forked process that has already imported its file."""
+
+import gc
+import os
+import sys
+import threading
+from collections import defaultdict
+from contextlib import suppress
+from types import CodeType, FunctionType
+
+from .loader import MUTANT_FILE, Loader
+
+
+def can_fork() -> bool:
+    """Threads don't survive a fork, and the locks that they hold stay held. Nor do macOS's own libraries."""
+    if sys.platform != "linux" or not hasattr(os, "fork") or not os.path.isdir("/proc/self/task"):
+        return False
+    # Wherever xdist is installed, pytest-rerunfailures has a thread that waits for workers. Here none will come.
+    idle = [t for t in threading.enumerate() if getattr(getattr(t, "_target", None), "__module__", "") == _RERUNS]
+    return len(os.listdir("/proc/self/task")) == 1 + len(idle)
+
+
+_RERUNS = "pytest_rerunfailures"
+
+
+class Functions:
+    """Every function, method and closure that has been made so far from the loader's files."""
+
+    def __init__(self, loader: Loader) -> None:
+        self._loader = loader
+        self._by_code: dict[int, list[FunctionType]] = defaultdict(list)
+        for each in gc.get_objects():
+            if type(each) is FunctionType:
+                self._by_code[id(each.__code__)].append(each)
+
+    def swap(self) -> None:
+        """Give them the code of the current mutant, as far as it fits.
+
+        What is left as it was can only make the mutant survive, and a survivor is tried again in a fresh interpreter.
+        """
+        self._loader.read(MUTANT_FILE)
+        for path in self._loader.files:
+            for module in self._loader.loaded.pop(path, []):
+                mutated = self._loader.code(module.co_filename)
+                assert mutated is not None
+                old, new = _by_name(module), _by_name(mutated)
+                for name in old:
+                    if len(old[name]) == len(new[name]):
+                        for before, after in zip(old[name], new[name], strict=True):
+                            self._swap(before, after)
+
+    def _swap(self, before: CodeType, after: CodeType) -> None:
+        if before.co_freevars == after.co_freevars:
+            for function in self._by_code.get(id(before), ()):
+                with suppress(DeprecationWarning):  # It is no longer a generator, and warnings are errors.
+                    function.__code__ = after
+
+
+def _by_name(module: CodeType) -> dict[str, list[CodeType]]:
+    found, pending = defaultdict(list), [module]
+    while pending:
+        code = pending.pop()
+        found[code.co_qualname].append(code)
+        pending += [each for each in code.co_consts if isinstance(each, CodeType)]
+    return found
