@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from .aliases import Aliases
 from .config import Config
 from .flow import reaching
-from .outline import Function, end, start
+from .outline import Function, defaults, end, start
 from .readings import BY_CLOCK_ID, MONOTONIC, WALL
-from .syntax import Hits, defaults, entries, is_none, label, presence, quote
+from .syntax import Hits, entries, is_none, label, presence, quote
 
 _ALWAYS = {*WALL, *MONOTONIC, *BY_CLOCK_ID, "time.sleep", "datetime.date.today"}
 # These read the clock unless they are passed a time, at this position.
@@ -112,7 +112,7 @@ def _is_the_fallback(aliases: Aliases, node: ast.AST) -> bool:
             if _clock_is_there(parent.test) == in_else:
                 return True
         elif isinstance(parent, ast.arguments):
-            if any(default is child and _is_clock(arg.arg) for arg, default in defaults(parent)):
+            if child in outline.parameters and _is_clock(outline.parameters[child].arg):
                 return True
         elif isinstance(parent, ast.ClassDef):
             return _is_clock(label(getattr(child, "target", child)))

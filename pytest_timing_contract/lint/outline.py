@@ -56,6 +56,13 @@ def end(node: Any) -> tuple[int, int]:
     return node.end_lineno, node.end_col_offset
 
 
+def defaults(arguments: ast.arguments) -> list[tuple[ast.arg, ast.expr | None]]:
+    """Each parameter that can be named or placed, with its default."""
+    positional = arguments.posonlyargs + arguments.args
+    padded = [None] * (len(positional) - len(arguments.defaults)) + [*arguments.defaults, *arguments.kw_defaults]
+    return list(zip(positional + arguments.kwonlyargs, padded, strict=True))
+
+
 class Outline:
     """Nothing here recurses, so any tree that Python can parse is shallow enough."""
 
@@ -75,6 +82,10 @@ class Outline:
             value: key for node in self.nodes(ast.Dict) for key, value in zip(node.keys, node.values, strict=True)
         }
         """The key of each value in a dict display."""
+        self.parameters: dict[ast.AST, ast.arg] = {
+            default: arg for node in self.nodes(ast.arguments) for arg, default in defaults(node) if default
+        }
+        """The parameter of each default."""
 
     def nodes(self, *types: type[_N]) -> list[_N]:
         return [node for type_ in types for node in self._by_type[type_]]

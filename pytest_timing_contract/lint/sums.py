@@ -7,7 +7,7 @@ from functools import cached_property
 
 from .aliases import Aliases
 from .outline import Scope, place
-from .syntax import defaults, destination, label, number, outermost, targets, words
+from .syntax import destination, label, number, outermost, targets, words
 
 # Time carried over from before is a term of a later sum, and with nothing before, it really is 0.
 _CARRIED = {"prior", "carried", "accumulated", "cumulative"}
@@ -34,7 +34,7 @@ class Sums:
         parent = outline.parent[value]
         if isinstance(parent, ast.arguments):
             scope = outline.inner[outline.parent[parent]]
-            return any((scope, arg.arg) in self._variables for arg, default in defaults(parent) if default is value)
+            return (scope, outline.parameters[value].arg) in self._variables
         return any(
             (outline.scope[target], target.id) in self._variables
             if isinstance(target, ast.Name)

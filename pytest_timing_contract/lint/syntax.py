@@ -119,10 +119,3 @@ def quote(node: ast.AST) -> str:
     """Source for a message, which stays short however large the expression is."""
     source = "..." if any(islice(ast.walk(node), 60, None)) else ast.unparse(node)
     return f"`{source}`" if len(source) <= 60 else f"`{source[:57]}...`"
-
-
-def defaults(arguments: ast.arguments) -> list[tuple[ast.arg, ast.expr | None]]:
-    """Each parameter that can be named or placed, with its default."""
-    positional = arguments.posonlyargs + arguments.args
-    padded = [None] * (len(positional) - len(arguments.defaults)) + [*arguments.defaults, *arguments.kw_defaults]
-    return list(zip(positional + arguments.kwonlyargs, padded, strict=True))

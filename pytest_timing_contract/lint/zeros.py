@@ -10,7 +10,6 @@ from .sums import Sums
 from .syntax import (
     Hits,
     converted,
-    defaults,
     destination,
     entries,
     label,
@@ -131,7 +130,7 @@ def _field(aliases: Aliases, zero: ast.Constant) -> tuple[str, ast.AST] | None:
     if isinstance(parent, ast.keyword | ast.Dict):
         return destination(outline, node), parent if isinstance(parent, ast.keyword) else node
     if isinstance(parent, ast.arguments):
-        name = next(arg.arg for arg, default in defaults(parent) if default is node)
+        name = outline.parameters[node].arg
         return None if _MEASURED.isdisjoint(words(name)) else (name, node)
     for target in targets(parent):
         name, owner = label(target), outline.scope[node].node

@@ -1,4 +1,5 @@
 import os
+import re
 from pathlib import Path
 
 import pytest
@@ -188,3 +189,14 @@ def test_wrong_settings(lint, settings, cause):
     result = lint({"pyproject.toml": TABLE + settings, "a.py": ZERO})
     assert (result.status, result.out) == (2, "")
     assert cause in result.err
+
+
+def test_the_examples_in_the_guide(lint):
+    guide = (Path(__file__).parents[2] / "docs" / "lint.md").read_text(encoding="utf-8")
+    examples = re.findall(r"```text\n(.*?)```", guide, re.DOTALL)
+    assert len(examples) == len(CODES)
+    for example in examples:
+        marked = [(n, line[-6:]) for n, line in enumerate(example.splitlines(), 1) if line[-6:] in CODES]
+        assert [(int(place.split(":")[1]), place[-6:]) for place in lint({"a.py": example}).found] == marked
+    settings = re.search(r"```toml\n(.*?)```", guide, re.DOTALL)[1]
+    assert lint({"pyproject.toml": settings, "a.py": "show(took or 0)"}).found == ["a.py:1:6: TIM001"]
