@@ -95,6 +95,7 @@ def test_local_imports_shadows_and_members(check):
         "a = None\nfor x in given:\n    b = time.time()\n    if a:\n        yield b - a  # !\n    a = b",
         "a = time.time()\ntry:\n    work()\nfinally:\n    log(time.time() - a)  # !",
         "with given:\n    a = time.time()\nreturn [time.time() - a for _ in given]  # !",
+        "a = time.time()\nif given:\n    a = given\nelse:\n    return time.time() - a  # !",
         "a = time.time()\ndef elapsed():\n    return time.time() - a  # !",
         "a = time.monotonic()\nreturn time.monotonic() - a",
         "a = time.time()\na = time.monotonic()\nreturn time.monotonic() - a",
