@@ -56,7 +56,7 @@ class SpinDetector(threading.local):
 
     def _check(self, caller: FrameType) -> None:
         __tracebackhide__ = True
-        loops = _endless_loops(caller)
+        loops = endless_loops(caller)
         survivors = [loop for loop in loops if loop in self._loops]
         self._loops, self._checks = survivors or loops, self._checks + 1 if survivors else 1
         self._checked_at_s = host.monotonic()
@@ -72,7 +72,7 @@ class SpinDetector(threading.local):
         raise StillSpinning(message) if raised else TimingUsageError(message)
 
 
-def _endless_loops(caller: FrameType) -> list[tuple[FrameType, range]]:
+def endless_loops(caller: FrameType) -> list[tuple[FrameType, range]]:
     """Innermost first. Whatever runs the test has loops that are always there, and so has an event loop or a pool."""
     in_test = takewhile(
         lambda entry: not within(str(entry[0].f_globals.get("__name__")), ("pluggy", "hypothesis")), walk_stack(caller)

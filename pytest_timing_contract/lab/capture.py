@@ -86,23 +86,19 @@ class Capture:
         origin.serial, origin.code, origin.line = next(self._serials), frame.f_code, frame.f_lineno
         origin.by_body = IN_BODY.get() is self
 
-    def on_error(self, context: dict[str, Any]) -> bool:
-        """Takes what the loop would have logged. Returns whether it was ours to report."""
+    def on_error(self, context: dict[str, Any]) -> None:
+        """Sees what the loop is about to log."""
         if self.closed:
-            return False
+            return
         task, error = context.get("task") or context.get("future"), context.get("exception")
-        if isinstance(task, asyncio.Task) and not task.done() and error is None:
-            origin = self._origins.get(id(task))
-            if origin and origin.by_body and not self._is_allowed(task):
-                self._lost.append(self._leftover(task, origin, "was dropped while it was still running"))
-            return True
         if isinstance(task, asyncio.Task) and error:
             self._unretrieved(task, error)
+        elif isinstance(task, asyncio.Task) and not task.done():
+            origin = self._origins.get(id(task))
+            if origin and origin.by_body and not self._is_allowed(task):
+                self._lost.append(self._leftover(task, origin, "had been dropped while it was still running"))
         elif error and not context.keys().isdisjoint(("handle", "asyncgen", "transport")):
             self.failures.append(failure_from(error, "the loop caught "))
-        else:
-            return False
-        return True
 
     def _unretrieved(self, task: asyncio.Task[Any], error: BaseException) -> None:
         self.failures.append(failure_from(error, f"nobody retrieved the exception of {_name(task)}: "))
@@ -119,7 +115,9 @@ class Capture:
     def leftovers(self) -> list[Leftover]:
         running = [(task, origin) for task, origin in self._tasks() if origin.by_body and not task.done()]
         return self._lost + [
-            self._leftover(task, origin, "was cancelled but has not ended" if task.cancelling() else "is still running")
+            self._leftover(
+                task, origin, "had been cancelled, but not ended" if task.cancelling() else "was still running"
+            )
             for task, origin in running
             if not self._is_allowed(task)
         ]

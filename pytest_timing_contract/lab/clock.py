@@ -8,7 +8,7 @@ from types import FrameType
 
 from ..intercept import host
 from ..intercept.core import Interceptor
-from ..intercept.spinning import _endless_loops as endless_loops
+from ..intercept.spinning import endless_loops
 from .outside import Outside
 from .stacks import is_ours, place
 

@@ -1,13 +1,14 @@
 """Which runs to make: every seed, then the stock loop; or, at the first failure, what it takes to explain it."""
 
 from collections.abc import Callable, Iterable
+from itertools import zip_longest
 
 import attrs
 
 from .clock import SECOND_NS
 from .options import LabOptions
-from .run import Plan, Result
-from .schedule import plan
+from .records import Plan, Result
+from .schedule import OVERSHOOT_NS, plan
 from .verdicts import Comparer, Comparison
 
 PUNCTUAL = Plan(side="lab")
@@ -60,6 +61,8 @@ class Hunt:
         return None
 
     def _too_long(self, run: Result) -> str | None:
+        if run.terminal_outcome == "livelock":
+            return "the scenario does not end"
         elapsed_s, limit_s = run.elapsed_ns / SECOND_NS, self._options.live_limit_s
         # The microseconds that turns cost don't make a scenario of exactly the limit too long.
         if round(elapsed_s - sum(delay.late_ns for delay in run.delays) / SECOND_NS, 2) <= limit_s:
@@ -70,10 +73,7 @@ class Hunt:
         __tracebackhide__ = True
         self._leave_unconfirmed(punctual, run, "the test was stopped first")
         symptoms = self._symptoms(punctual, run)
-        for stall in run.plan.stalls:
-            fewer = self._execute(attrs.evolve(run.plan, stalls=tuple(s for s in run.plan.stalls if s != stall)))
-            if self._symptoms(punctual, fewer) == symptoms:
-                run = fewer
+        run = self._cut_down(punctual, run)
         if reason := self._too_long(run) if self._options.live else "the marker says live=0":
             return self._leave_unconfirmed(punctual, run, reason)
         replay = self._execute(attrs.evolve(run.plan, side="live", replay=True))
@@ -82,6 +82,21 @@ class Hunt:
         runs = [punctual, replay] if reproduced or run is punctual else [punctual, replay, run]
         self.comparison = self._compare(runs, run.plan.seed)
         return None
+
+    def _cut_down(self, punctual: Result, run: Result) -> Result:
+        """Drop each stall that doesn't matter, and end each of the rest at the first timer that does."""
+        __tracebackhide__ = True
+        symptoms = self._symptoms(punctual, run)
+        for stall, delay in zip_longest(run.plan.stalls, run.delays):
+            others = [other for other in run.plan.stalls if other != stall]
+            lengths_ns = [gap_ns + OVERSHOOT_NS for gap_ns, _ in delay.overtaken] if delay else []
+            shorter = [[attrs.evolve(stall, late_ns=late_ns)] for late_ns in lengths_ns if late_ns < stall.late_ns]
+            for instead in ([], *shorter):
+                trial = self._execute(attrs.evolve(run.plan, stalls=tuple(sorted(others + instead))))
+                if self._symptoms(punctual, trial) == symptoms:
+                    run = trial
+                    break
+        return run
 
     def _leave_unconfirmed(self, punctual: Result, run: Result, reason: str) -> None:
         self.find = Find(run=run, punctual=punctual, unconfirmed=reason)

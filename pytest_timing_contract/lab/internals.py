@@ -12,9 +12,9 @@ from heapq import heapify, heappop, heappush
 from typing import TYPE_CHECKING, Any
 from weakref import WeakSet
 
-from .clock import SECOND_NS, ScenarioClock
+from .clock import SECOND_NS, START_NS, ScenarioClock
 from .outside import Outside, after_each_call
-from .pace import Events, Pace
+from .pace import Delay, Events, Pace
 from .sockets import Wiring, open_fds, trace
 
 if TYPE_CHECKING:
@@ -77,6 +77,8 @@ class ScenarioLoop(StockLoop):  # type: ignore[misc]
         self.watched = False
         """Whether any file or signal can wake the loop."""
         self.pace = Pace(self, clock, outside)
+        self._own = vars(self)
+        """A test may mock this loop's `time`. Timers then go by the mock, as they would on any loop."""
         self._clock = clock
         self._outside = outside
         self._capture = capture
@@ -131,19 +133,19 @@ class ScenarioLoop(StockLoop):  # type: ignore[misc]
         return super().call_soon_threadsafe(callback, *args, context=context)
 
     def default_exception_handler(self, context: dict[str, Any]) -> None:
-        if not self._capture.on_error(context):
-            super().default_exception_handler(context)
+        self._capture.on_error(context)
+        super().default_exception_handler(context)
 
     async def sock_connect(self, sock: socket.socket, address: Any) -> None:
-        self._own(sock)
+        self._adopt(sock)
         await super().sock_connect(sock, address)
 
     async def sock_accept(self, sock: socket.socket) -> Any:
         accepted = await super().sock_accept(sock)
-        self._own(accepted[0])
+        self._adopt(accepted[0])
         return accepted
 
-    def _own(self, sock: socket.socket) -> None:
+    def _adopt(self, sock: socket.socket) -> None:
         self._sockets.add(sock)
         self._wiring = None
 
@@ -189,13 +191,18 @@ class ScenarioLoop(StockLoop):  # type: ignore[misc]
     def start_stock_turn(self) -> Events:
         raise NotImplementedError
 
-    def describe_stall(self, callback: Any, from_ns: int, until_ns: int) -> tuple[str, tuple[str, ...]]:
-        """What a stall holds up, and the timers that fall due during it."""
-        timers = sorted((timer for timer in self.timers() if timer[0] <= until_ns), key=lambda timer: timer[0])
-        due = [handle for when_ns, handle in timers if when_ns <= from_ns]
+    def describe_stall(self, callback: Any, late_ns: int) -> Delay:
+        now_ns = self._clock.now_ns
+        timers = sorted((timer for timer in self.timers() if timer[0] <= now_ns + late_ns), key=lambda timer: timer[0])
+        due = [handle for when_ns, handle in timers if when_ns <= now_ns]
         first = callback or next((handle for handle in (*self._ready, *due) if not handle._cancelled), None)
-        overtaken = [handle for when_ns, handle in timers if when_ns > from_ns][:3]
-        return self._describe(first) if first else "the loop's I/O", tuple(map(self._describe, overtaken))
+        overtaken = timers[len(due) :][:3]
+        return Delay(
+            at_ns=now_ns - START_NS,
+            late_ns=late_ns,
+            held_up=self._describe(first) if first else "the loop's I/O",
+            overtaken=tuple((when_ns - now_ns, self._describe(handle)) for when_ns, handle in overtaken),
+        )
 
     def _describe(self, handle: Any) -> str:
         function, arguments = handle._callback, handle._args or ()
@@ -256,7 +263,7 @@ class LiveLoop(ScenarioLoop):
         return super().call_soon(callback, *args, context=context)
 
     def call_later(self, delay: float, callback: Any, *args: Any, context: Context | None = None) -> Any:
-        if delay is None or not -_NEVER_S < delay < _NEVER_S:
+        if delay is None or not -_NEVER_S < delay < _NEVER_S or "time" in self._own:
             return super().call_later(delay, callback, *args, context=context)
         clock = self._clock
         if clock.following:
@@ -306,7 +313,7 @@ class VirtualLoop(ScenarioLoop):
         return handle
 
     def call_later(self, delay: float, callback: Any, *args: Any, context: Context | None = None) -> Any:
-        if delay is None or not -_NEVER_S < delay < _NEVER_S:
+        if delay is None or not -_NEVER_S < delay < _NEVER_S or "time" in self._own:
             return super().call_later(delay, callback, *args, context=context)
         self._clock.now_ns = now_ns = self._clock.now_ns + 1
         when_ns = now_ns + int(delay * 1e9 + 0.5)
@@ -348,7 +355,7 @@ class VirtualLoop(ScenarioLoop):
         if events := pace.turn(bool(ready) or self._stopping, timers[0][0] if timers else None):
             self._process_events(events)
             events = ()
-        now_ns = self._clock.now_ns
+        now_ns = _to_ns(self.time()) if "time" in self._own else self._clock.now_ns
         fired = None
         while timers and timers[0][0] <= now_ns:
             fired = heappop(timers)

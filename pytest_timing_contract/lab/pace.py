@@ -36,8 +36,8 @@ class Delay:
     at_ns: int
     late_ns: int
     held_up: str
-    overtaken: tuple[str, ...]
-    """The timers that fell due meanwhile."""
+    overtaken: tuple[tuple[int, str], ...]
+    """The first few timers that fell due meanwhile, each with how far into the stall."""
 
 
 class Pace:
@@ -128,11 +128,12 @@ class Pace:
 
     def _be_late(self, late_ns: int, callback: Any) -> None:
         clock = self._clock
-        held_up, overtaken = self._loop.describe_stall(callback, clock.now_ns, clock.now_ns + late_ns)
-        self.delays.append(Delay(at_ns=clock.now_ns - START_NS, late_ns=late_ns, held_up=held_up, overtaken=overtaken))
+        self.delays.append(delay := self._loop.describe_stall(callback, late_ns))
         if clock.live:
             host.sleep(late_ns / SECOND_NS)
         clock.be_late(late_ns)
+        if delay.overtaken:  # What was being polled for may have come.
+            self._busy_turns, self._turn_ns = min(self._busy_turns, 1), _TURN_NS
 
     def _drain(self, busy: bool, events: Events) -> Events:
         self._clock.now_ns += _TURN_NS
@@ -218,6 +219,8 @@ class Pace:
             host_ns = host.monotonic_ns()
             waited_s = (host_ns - began_ns) / SECOND_NS
             if due_ns is None:
+                if kind:
+                    self._catch_up(host_ns, None)
                 if kind and not (kind == JOB and outside.nobody_can_finish_it()):
                     hopeless_since_ns = host_ns
                 self._check_for_deadlock(kind, waited_s, (host_ns - hopeless_since_ns) / SECOND_NS)

@@ -18,8 +18,8 @@ from .clock import SECOND_NS, START_NS, ScenarioClock, Stuck
 from .deadline import Deadline, DeadlineRecord
 from .options import LabOptions
 from .outside import Elders, Outside
-from .pace import MOST_STEPS, Delay
-from .schedule import Stall, Survey
+from .records import Plan, Result
+from .schedule import Survey
 
 _AUTOMATIC = (
     "terminal_outcome",
@@ -35,35 +35,6 @@ _AUTOMATIC = (
 )
 _CLEANING_STEPS = 20_000
 _CLEANING_S = 5.0
-
-
-@attrs.frozen(kw_only=True)
-class Plan:
-    side: str
-    seed: int = 0
-    stalls: tuple[Stall, ...] = ()
-    replay: bool = False
-    """Live, but late only by `stalls`."""
-    most_steps: int = MOST_STEPS
-
-
-@attrs.frozen(kw_only=True)
-class Result:
-    plan: Plan
-    terminal_outcome: str
-    failures: tuple[Failure, ...]
-    leftovers: tuple[Leftover, ...]
-    obligations: tuple[str, ...]
-    facts: Mapping[str, object]
-    deadlines: Mapping[str, DeadlineRecord]
-    delays: tuple[Delay, ...]
-    survey: Survey
-    schedule_hash: str
-    event_count: int
-    elapsed_ns: int
-    wall_elapsed_ns: int
-    outside_work: tuple[str, ...]
-    notes: tuple[str, ...]
 
 
 class Obligation:
@@ -309,7 +280,9 @@ class Run:
         clock, pace, work = self.clock, self._pace, tuple(self._outside.seen)
         notes = [f"the scenario clock could not answer every read: {obstacle}" for obstacle in clock.obstacles]
         if work:
-            notes.append(f"time ran at real speed for outside work ({', '.join(work)}), so this run can't be replayed")
+            notes.append(
+                f"this {self.plan.side} run waited in real time for {' and '.join(work)}, so it can't be replayed"
+            )
         if clock.window_spent:
             notes.append(
                 f"the host was late by the whole {self._options.window_ms:g} ms window, "

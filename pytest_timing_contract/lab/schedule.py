@@ -9,7 +9,7 @@ from random import Random
 import attrs
 
 _GOLDEN_RATIO = (5**0.5 - 1) / 2
-_OVERSHOOT_NS = 10_000
+OVERSHOOT_NS = 10_000
 
 
 @attrs.frozen(kw_only=True, order=True)
@@ -43,7 +43,7 @@ def plan(seed: int, survey: Survey, window_ns: int) -> tuple[Stall, ...]:
     stalls: dict[int, int] = {}
     left_ns = window_ns
     while True:
-        late_ns = min(gap_ns + _OVERSHOOT_NS, left_ns)
+        late_ns = min(gap_ns + OVERSHOOT_NS, left_ns)
         if random.random() < 0.25:  # Past the next timer, and perhaps several.
             late_ns = random.randint(late_ns, left_ns)
         stalls[step] = stalls.get(step, 0) + late_ns

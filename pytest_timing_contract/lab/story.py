@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from ..usage import brief
 from .hunt import Find
 from .pace import Delay
-from .run import Result
+from .records import Result
 
 _MOST_ITEMS = 5
 
@@ -36,7 +36,8 @@ def tell(find: Find, command: str) -> Iterator[str]:
 def _delay(delay: Delay) -> Iterator[str]:
     yield f"At {_span(delay.at_ns)}, {delay.held_up} came {_span(delay.late_ns)} late."
     if delay.overtaken:
-        yield f"  By then {' and '.join(delay.overtaken)} {'were' if delay.overtaken[1:] else 'was'} due as well."
+        timers = [timer for _, timer in delay.overtaken]
+        yield f"  By then {' and '.join(timers)} {'were' if timers[1:] else 'was'} due as well."
 
 
 def _span(span_ns: int) -> str:

@@ -7,7 +7,7 @@ import attrs
 
 from ..findings import Finding
 from ..policy import Observation, Surface, Verdict
-from .run import Result
+from .records import Result
 
 Classify = Callable[[list[Observation], Surface], list[Verdict]]
 

@@ -22,7 +22,8 @@ from ..findings import printable
 from ..lab.hunt import PUNCTUAL, Hunt
 from ..lab.options import LabOptions
 from ..lab.outside import Elders
-from ..lab.run import Plan, Result, Run
+from ..lab.records import Plan, Result
+from ..lab.run import Run
 from ..lab.story import tell
 from ..lab.verdicts import Comparer
 from ..usage import TimingUsageError, brief

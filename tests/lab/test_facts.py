@@ -5,7 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from pytest_timing_contract.lab import clock, pace, run
+from pytest_timing_contract.lab import clock, pace
+from pytest_timing_contract.lab.records import Plan
 
 
 def fields(test, verdict=0):
@@ -111,6 +112,11 @@ def test_exceptions(lab):
             kept.append(asyncio.create_task(fail()))
             await asyncio.wait(kept[-1:])
 
+        async def test_still_logged(caplog):
+            asyncio.create_task(fail())
+            await asyncio.sleep(0)
+            assert "never retrieved" in caplog.text
+
         async def test_callback():
             asyncio.get_running_loop().call_soon({}.pop, "lost")
 
@@ -124,15 +130,15 @@ def test_exceptions(lab):
             raise asyncio.CancelledError("lost")
         """
     )
-    assert result.counts == {"failed": 6}
+    assert result.counts == {"failed": 7}
+    assert fields(result.tests["test_still_logged"])["terminal_outcome"] == "ok"
     for test in result.tests.values():
         assert "lost" in fields(test)["unexpected_failure"]
         assert [finding["rule"] for finding in test["findings"]] == ["hard-break"]
 
 
 def test_a_stuck_run_fails_with_its_stacks(lab, monkeypatch):
-    monkeypatch.setattr("pytest_timing_contract.plugin.lab.PUNCTUAL", run.Plan(side="lab", most_steps=5_000))
-    monkeypatch.setattr("pytest_timing_contract.lab.hunt.PUNCTUAL", run.Plan(side="lab", most_steps=5_000))
+    monkeypatch.setattr("pytest_timing_contract.plugin.lab.PUNCTUAL", Plan(side="lab", most_steps=5_000))
     monkeypatch.setattr(clock, "_MOST_READS", 5_000)
     monkeypatch.setattr(pace, "_BENEFIT_OF_DOUBT_S", 0.01)
     result = lab(

@@ -73,6 +73,11 @@ def test_stalls_that_do_not_matter_are_cut(lab):
         assert sum("late." in line for line in story) == 1
 
 
+def test_a_stall_is_cut_to_the_length_that_matters(lab):
+    whole_window = [lab(RACE, f"--timing-seed={seed}").out for seed in range(4, 28, 4)]
+    assert set(re.findall(r"At 20.0 ms.* came (.*) late", "".join(whole_window))) == {"5.0 ms"}
+
+
 def test_timers_that_are_set_in_one_turn_can_change_places(lab):
     result = lab(
         """

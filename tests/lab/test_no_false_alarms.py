@@ -15,6 +15,7 @@ import sys
 import threading
 import time
 from datetime import UTC, datetime
+from unittest import mock
 
 import aiohttp
 import aiohttp.web
@@ -139,6 +140,16 @@ async def test_time_reaches_code_that_polls():
         await asyncio.sleep(0)
 
 
+@pytest.mark.timing_lab(seeds=5, live=0)
+async def test_an_hour_of_polling_ends_on_time(monkeypatch):
+    monkeypatch.setattr("pytest_timing_contract.lab.pace.creep_ns", lambda turns: 10**9)  # Skip the slow start.
+    loop, done = asyncio.get_running_loop(), asyncio.Event()
+    due = loop.call_later(HOUR, done.set).when()
+    while not done.is_set():
+        await asyncio.sleep(0)
+    assert 0 <= loop.time() - due < 0.021
+
+
 async def test_four_hundred_days():
     loop, start = asyncio.get_running_loop(), datetime.now(UTC)
     for _ in range(400):
@@ -167,6 +178,15 @@ async def test_a_task_that_sleeps_for_ever_can_be_cancelled():
     await asyncio.sleep(0.01)
     sleeper.cancel()
     await asyncio.wait([sleeper])
+
+
+async def test_timers_go_by_a_mock_of_the_loops_time():
+    loop, fired = asyncio.get_running_loop(), []
+    with mock.patch.object(loop, "time", return_value=0) as now:
+        loop.call_later(5, fired.append, 5)
+        for now.return_value in (4, 5):
+            await asyncio.wait([loop.create_future()], timeout=0)
+            assert fired == [5] * (loop.time() == 5)
 
 
 async def test_a_retrieved_exception():
