@@ -12,6 +12,7 @@ from heapq import heapify, heappop, heappush
 from typing import TYPE_CHECKING, Any
 from weakref import WeakSet
 
+from ..intercept import host
 from .clock import SECOND_NS, START_NS, ScenarioClock
 from .outside import Outside, after_each_call
 from .pace import Delay, Events, Pace
@@ -98,6 +99,8 @@ class ScenarioLoop(StockLoop):  # type: ignore[misc]
         def chained(result: None, source: Any, destination: Any) -> None:
             if not asyncio.isfuture(source) and getattr(destination, "_loop", None) is self:
                 self._outside.await_future(destination)
+                if source.done():
+                    self._outside.deliveries.append(host.monotonic_ns())
 
         with ExitStack() as undo:
             if local := getattr(policy, "_local", None):
@@ -127,6 +130,26 @@ class ScenarioLoop(StockLoop):  # type: ignore[misc]
         owner = getattr(callback, "__self__", None)
         if type(owner) is not OrderedTask and isinstance(owner, asyncio.Task):
             self._capture.on_task(owner)
+
+    def run_in_executor(self, executor: Any, func: Any, *args: Any) -> Any:
+        job = super().run_in_executor(executor, func, *args)
+        if not job.done() or job.cancelled():
+            return job
+        # It was over before this thread ran again. The clock takes in a job's time between turns, so there must be one.
+        relay = self.create_future()
+
+        def hand_over(error: BaseException | None) -> None:
+            if error and not relay.cancelled():
+                relay.set_exception(error)
+            elif not relay.cancelled():
+                relay.set_result(job.result())
+
+        def deliver() -> None:  # By now the job's own callbacks have run, which would make the loop look busy.
+            self._outside.deliveries.append(host.monotonic_ns())
+            self.call_soon(hand_over, job.exception())
+
+        self.call_soon(deliver)
+        return relay
 
     def call_soon_threadsafe(self, callback: Any, *args: Any, context: Context | None = None) -> Any:
         self._outside.deliver()

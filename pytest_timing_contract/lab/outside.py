@@ -79,8 +79,10 @@ class Outside:
         self._thread_ahead_ns: int | None = None
 
     def watch(self, undo: ExitStack) -> None:
-        after_each_call(undo, ThreadPoolExecutor, "submit", lambda future, *_: self.await_future(future))
-        after_each_call(undo, subprocess.Popen, "__init__", lambda _, child, *__: self._spawned(child))
+        after_each_call(
+            undo, ThreadPoolExecutor, "submit", lambda future, *_: self.await_future(future), self._starting
+        )
+        after_each_call(undo, subprocess.Popen, "__init__", lambda _, child, *__: self._spawned(child), self._starting)
         after_each_call(undo, threading.Thread, "start", lambda *_: self._elders.forget_ended(), self._starting)
 
     def note(self, kind: str) -> None:
@@ -89,7 +91,7 @@ class Outside:
 
     def _starting(self) -> None:
         if threading.get_ident() == self._thread:
-            self.started_host_ns = host.monotonic_ns()
+            self.started_host_ns, self.tracking = host.monotonic_ns(), True
 
     def await_future(self, future: Any) -> None:
         if threading.get_ident() == self._thread:

@@ -208,12 +208,14 @@ class Pace:
     def _wait(self, due_ns: int | None) -> Events:
         clock, outside, loop = self._clock, self._outside, self._loop
         began_ns, began_at_ns = host.monotonic_ns(), clock.now_ns
-        clock.live &= (due_ns or 0) <= self.real_until_ns
         kind = self._work()
         self._keep_in_step(began_ns, forgive=kind != JOB)
         if kind is None and not loop.has_ready():
             self._ahead_ns = clock.now_ns - began_ns
-        events = () if kind else self._await_kernel()
+        if not kind and (events := self._await_kernel()):
+            self._ahead_ns = None
+            return events
+        events = ()
         hopeless_since_ns = began_ns
         while not (events or loop.has_ready()):
             host_ns = host.monotonic_ns()
@@ -224,7 +226,7 @@ class Pace:
                 if kind and not (kind == JOB and outside.nobody_can_finish_it()):
                     hopeless_since_ns = host_ns
                 self._check_for_deadlock(kind, waited_s, (host_ns - hopeless_since_ns) / SECOND_NS)
-            elif not (kind or clock.live) or self._catch_up(host_ns, due_ns):
+            elif not (kind or self._really_waits(due_ns)) or self._catch_up(host_ns, due_ns):
                 clock.wait_until(max(due_ns + _WAKE_NS, began_at_ns + 1))
                 break
             left_s = _LOOK_S if due_ns is None else (due_ns - clock.now_ns) / SECOND_NS
@@ -243,6 +245,10 @@ class Pace:
         if clock.following:
             clock.follow()
         return events
+
+    def _really_waits(self, due_ns: int) -> bool:
+        self._clock.live &= due_ns <= self.real_until_ns
+        return self._clock.live
 
     def _check_for_deadlock(self, kind: str | None, waited_s: float, hopeless_s: float) -> None:
         if kind and waited_s > MOST_SILENCE_S:

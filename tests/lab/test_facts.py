@@ -34,7 +34,8 @@ def test_tasks_that_outlive_the_body(lab):
             asyncio.Task(idle())  # here
 
         async def test_own_factory():
-            asyncio.get_running_loop().set_task_factory(lambda loop, coro, **kw: asyncio.Task(coro, loop=loop, **kw))  # here
+            factory = lambda loop, coro, **keywords: asyncio.Task(coro, loop=loop, **keywords)  # here
+            asyncio.get_running_loop().set_task_factory(factory)
             asyncio.create_task(idle())
 
         async def test_collected():

@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from pathlib import Path
 
 import pytest
 
@@ -19,7 +20,9 @@ def sides(verdict):
 
 
 def test_a_race_is_explained_confirmed_and_replayed_in_a_new_process(lab):
-    found = lab(RACE)
+    found = lab(RACE, "--timing-html=page.html", "--junitxml=junit.xml")
+    for report in ("page.html", "junit.xml"):
+        assert "Confirmed: the stock event loop" in Path(report).read_text(encoding="utf-8")
     [verdict] = found.tests["test_race"]["verdicts"]
     assert (found.exit, verdict["policy_class"], sides(verdict)) == (1, "runtime_semantic_bug", ["lab", "live"])
     found.result.stdout.fnmatch_lines(
@@ -197,6 +200,13 @@ def test_live_waits_are_real_and_the_host_is_late_by_at_most_the_window(lab):
             threading.Event().wait(0.05)
             await asyncio.sleep(0)
             assert time.monotonic() - start == pytest.approx(0.08 if is_live() else 0.06, abs=0.0001)
+
+        @lab(seeds=1, live_limit_s=600)
+        async def test_after_a_job_with_a_far_timeout():
+            await asyncio.wait_for(asyncio.to_thread(time.sleep, 0.01), 3600)
+            real = host.monotonic()
+            await asyncio.sleep(0.03)
+            assert not is_live() or host.monotonic() - real >= 0.009
         """
     )
     assert result.exit == 0

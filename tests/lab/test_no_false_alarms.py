@@ -241,8 +241,18 @@ async def test_a_thread_takes_real_time_and_an_idle_one_none(to_thread, timing):
         await asyncio.sleep(HOUR)
 
 
+class OvertakingPool(concurrent.futures.ThreadPoolExecutor):
+    """As on a loaded machine, a job is over before the loop's thread runs again."""
+
+    def submit(self, *args):
+        concurrent.futures.wait([job := super().submit(*args)])
+        return job
+
+
 @few_seeds
-async def test_a_job_on_both_loops():
+@pytest.mark.parametrize("pool", [concurrent.futures.ThreadPoolExecutor, OvertakingPool])
+async def test_a_job_shows_on_the_clock(pool):
+    asyncio.get_running_loop().set_default_executor(pool())
     start = time.monotonic()
     async with asyncio.timeout(HOUR):
         await asyncio.to_thread(time.sleep, 0.01)
