@@ -7,6 +7,7 @@ from xml.etree import ElementTree
 import pytest
 
 import pytest_timing_contract
+from pytest_timing_contract.cli import main
 from pytest_timing_contract.findings import RULES
 
 ROOT = Path(__file__).parent.parent
@@ -15,6 +16,12 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```$", page.read_text(encoding="utf-8"), flags=re.M | re.S)
+
+
+def assert_shown(shown, printed):
+    """Output that a page shows must be what is printed. Pages may wrap it, and cut it with three dots."""
+    for part in shown.split("..."):
+        assert " ".join(part.split()) in " ".join(printed.split())
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")], ids=lambda page: page.name)
@@ -31,11 +38,8 @@ def test_examples_run(page, pytester, monkeypatch):
     failed = {case.get("name") for case in cases if {"failure", "error"} & {child.tag for child in case}}
     assert failed == {case.get("name") for case in cases if case.get("name").partition("[")[0].endswith("_fails")}
     assert "test_the_page_imports" in {case.get("name") for case in cases}
-    # Output that a page shows must be what its examples print. Pages may wrap it, and cut it with "...".
-    printed = " ".join(result.stdout.str().split())
     for shown in blocks(page, "text output"):
-        for part in shown.split("..."):
-            assert " ".join(part.split()) in printed
+        assert_shown(shown, result.stdout.str())
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -57,3 +61,13 @@ def test_the_reference_lists_each_public_name():
 def test_type_checkers_see_each_public_name():
     source = Path(pytest_timing_contract.__file__).read_text(encoding="utf-8")
     assert sorted(re.findall(r" import (\w+) as \1$", source, flags=re.M)) == pytest_timing_contract.__all__
+
+
+def test_the_sample_runs(monkeypatch, capsys):
+    monkeypatch.chdir(ROOT)
+    assert main(["check", "docs/examples/runs/healthy"]) == 0
+    capsys.readouterr()
+    [shown] = blocks(ROOT / "docs/check.md", "console")
+    command, output = shown.split("\n", 1)
+    assert main(command.split()[2:]) == 1
+    assert_shown(output, capsys.readouterr().out)

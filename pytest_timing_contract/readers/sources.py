@@ -1,7 +1,6 @@
 """The files that a command's paths stand for."""
 
 import os
-import sys
 from collections.abc import Iterable, Iterator
 
 import attrs
@@ -23,7 +22,7 @@ class Source:
 
     def read(self) -> bytes:
         try:
-            with open(sys.stdin.fileno() if self.path == "-" else self.path, "rb", closefd=self.path != "-") as file:
+            with open(0 if self.path == "-" else self.path, "rb", closefd=self.path != "-") as file:
                 size = os.fstat(file.fileno()).st_size
                 # A pipe has no size until it is read.
                 data = b"" if size > MOST_BYTES else file.read(-1 if size else MOST_BYTES + 1)
@@ -43,22 +42,23 @@ def sources(paths: Iterable[str]) -> Iterator[Source]:
             yield Source(path=path, named=True)
 
 
-def _search(folder: str, above: frozenset[str]) -> Iterator[Source]:
-    if (real := os.path.realpath(folder)) in above:
-        return  # A link back up the tree.
+def _search(folder: str, above: frozenset[tuple[int, int]]) -> Iterator[Source]:
     try:
+        status = os.stat(folder)
+        if (identity := (status.st_dev, status.st_ino)) in above:
+            return  # A link back up the tree.
         with os.scandir(folder) as entries:
-            found = sorted((entry.name, os.path.isdir(entry)) for entry in entries if _is_wanted(entry))
+            found = sorted((entry.path, kind) for entry in entries if (kind := _kind(entry)))
     except OSError:
         yield Source(path=folder, named=False)  # Reading it will say why not.
         return
-    for name, is_folder in found:
-        path = os.path.join(folder, name)
-        yield from _search(path, above | {real}) if is_folder else [Source(path=path, named=False)]
+    for path, kind in found:
+        yield from _search(path, above | {identity}) if kind == "folder" else [Source(path=path, named=False)]
 
 
-def _is_wanted(entry: os.DirEntry[str]) -> bool:
-    if entry.name.lower().endswith((".json", ".jsonl")):
-        # A pipe or a device would block. A broken link is a file that has gone missing.
-        return os.path.isfile(entry) or os.path.isdir(entry) or not os.path.exists(entry)
-    return os.path.isdir(entry)
+def _kind(entry: os.DirEntry[str]) -> str | None:
+    """None for what is not to be read. A pipe or a device would block; a broken link is a file gone missing."""
+    broken = entry.is_symlink() and not os.path.exists(entry)
+    if not broken and entry.is_dir():
+        return "folder"
+    return "file" if entry.name.lower().endswith((".json", ".jsonl")) and (broken or entry.is_file()) else None
