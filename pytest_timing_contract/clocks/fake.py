@@ -103,6 +103,15 @@ class FakeClock:
             self._wall_ns += step_ns
 
     @property
+    def zone(self) -> tzinfo:
+        return self._zone
+
+    @property
+    def advanced(self) -> bool:
+        """Whether the clock was moved with `advance`."""
+        return self._advanced
+
+    @property
     def unused(self) -> bool:
         """Whether the clock was moved with `advance`, and nothing has read it or slept on it since the first move."""
         return self._advanced and not self._observed

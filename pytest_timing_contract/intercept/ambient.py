@@ -15,7 +15,7 @@ class Ambient(Interceptor):
     def __init__(self, clock: FakeClock, *, bystanders: Bystanders) -> None:
         self._clock = clock
         self._bystanders = bystanders
-        self._zone = LocalZone(clock._zone)
+        self._zone = LocalZone(clock.zone)
         self._spinning = SpinDetector(threading.get_ident())
 
     def start(self) -> None:

@@ -129,13 +129,15 @@ class Attempt:
                 self.skipped, self.excuse = True, excuse
             else:
                 self._note_failure(error)
-        if not self.by_example:
+        if self.records and not self.by_example:
             self._judge_all()
         if not self._held:
             self._require_records()
 
     def end_teardown(self, error: BaseException | None) -> None:
         self.torn_down = self.records.closed = True
+        if not (error or self._lent or self.records):
+            return
         was_hard = self.hard
         if len(self.records) != self._records_seen:
             self._judge_all()

@@ -22,16 +22,27 @@ def each_example(attempt: Attempt, test: Any) -> Iterator[None]:
     attempt.by_example = True
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(test.hypothesis, "inner_test", _wrap(test.hypothesis.inner_test, Examples(attempt)))
-        # Hypothesis objects to each function-scoped fixture in the signature, and is right but for ours.
-        function, active = getattr(test, "__func__", test), internals.active_fixtures(attempt.item)
-        signature = inspect.signature(function)
-        theirs = [
-            parameter
-            for name, parameter in signature.parameters.items()
-            if name not in active or not active[name].func.__module__.startswith("pytest_timing_contract.")
-        ]
-        patch.setattr(function, "__signature__", signature.replace(parameters=theirs), raising=False)
+        _hide_our_fixtures(attempt.item, test, patch)
         yield
+
+
+def _hide_our_fixtures(item: pytest.Item, test: Any, patch: pytest.MonkeyPatch) -> None:
+    """Hypothesis's plugin objects to each function-scoped fixture in the signature, and is right but for ours."""
+    function, active, runtest = getattr(test, "__func__", test), internals.active_fixtures(item), item.runtest
+    whole = inspect.signature(function)
+    theirs = [
+        parameter
+        for name, parameter in whole.parameters.items()
+        if name not in active or not active[name].func.__module__.startswith("pytest_timing_contract.")
+    ]
+
+    def run_with_whole_signature() -> None:
+        __tracebackhide__ = True
+        function.__signature__ = whole  # The plugin has looked by now, and `@given` itself needs the truth.
+        runtest()
+
+    patch.setattr(function, "__signature__", whole.replace(parameters=theirs), raising=False)
+    patch.setitem(vars(item), "runtest", run_with_whole_signature)
 
 
 class Examples:

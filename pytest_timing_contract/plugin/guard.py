@@ -1,6 +1,5 @@
 """Runs the host-clock guard, or the ambient clock, for one test."""
 
-import os
 import re
 import threading
 from collections.abc import Generator, Iterable
@@ -53,7 +52,7 @@ class Watch:
             return []
         if clock := self.attempt.clock:
             self._moved_in_vain |= completed and clock.unused
-            self._moved_and_read |= clock._advanced and not clock.unused
+            self._moved_and_read |= clock.advanced and not clock.unused
         return findings if self.attempt.by_example else findings + self.unused()
 
     def tidy(self) -> None:
@@ -101,10 +100,6 @@ class Watches:
             request.addfinalizer(close)
             guard.start()
             attempt.watch(self._open[item])
-            if not attempt.in_body and os.environ.get("PYTEST_CURRENT_TEST", "").endswith("(call)"):
-                # The body began as none of our business, and has asked for the fixture itself.
-                attempt.start_body()
-                attempt.start_watching()
         return self._open[item]
 
     @pytest.hookimpl(wrapper=True)

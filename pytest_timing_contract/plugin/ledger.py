@@ -32,9 +32,24 @@ class Ledger:
         self.attempts.append(Attempt(self.item, self.contract, len(self.attempts) + 1))
 
     @property
+    def blank(self) -> bool:
+        """Whether there is nothing to judge or to tell, as is usual for a test that only takes a clock."""
+        attempt = self.attempts[0]
+        return not (
+            self.contract.markers
+            or len(self.attempts) > 1
+            or attempt.emitted
+            or attempt.by_example
+            or attempt.own.findings
+            or attempt.notes
+        )
+
+    @property
     def findings(self) -> list[Finding]:
         """Those of the latest attempt, and of each earlier one that can't be cleared."""
         findings: list[Finding] = []
+        if self.blank:
+            return findings
         for attempt in self._standing():
             earlier = set(findings)
             findings += [finding for finding in attempt.findings if finding not in earlier]

@@ -24,9 +24,14 @@ class Contract:
     markers: frozenset[str]
 
 
+_UNMARKED = Contract(surface=Surface(), waivers={}, markers=frozenset())
+
+
 def read_contract(item: pytest.Item) -> Contract:
     """Merge the test's markers. The nearest wins, argument by argument, while fields and waivers add up."""
     marks = list(nearest_first(item))
+    if not marks and not settings_of(item.config).fields:
+        return _UNMARKED
     arguments: dict[str, Any] = {}
     fields: dict[str, str] = {}
     waivers: dict[str, str] = {}

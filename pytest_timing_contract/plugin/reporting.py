@@ -25,6 +25,8 @@ def settle(ledger: Ledger, call: pytest.CallInfo[None], report: pytest.TestRepor
         ledger.attempt.end_subtest(error)
         return
     owed = ledger.owed.pop(call.when, [])
+    if ledger.blank and not wants_full_entries(ledger.item.config):
+        return
     _honour_known_bug(ledger, report, owed)
     if not report.failed and ledger.known_bug is None and any(finding.hard for finding in owed):
         owed += _keep_failed(ledger, report)
@@ -87,7 +89,8 @@ def _show(ledger: Ledger, report: pytest.TestReport, owed: list[Finding], error:
     if error and error is not attempt.raised and attempt.body_failed and not isinstance(error, TimingContractError):
         text += f"\n\nThe test also failed with {printable(repr(error))}"
     notes = getattr(error, "__notes__", []) if isinstance(error, TimingContractError) else []  # Hypothesis's example.
-    headline = printable(f"{owed[0].rule}: {owed[0].message}")
+    gravest = max(owed, key=lambda finding: finding.hard)
+    headline = printable(f"{gravest.rule}: {gravest.message}")
     report.longrepr = _without_traceback(ledger.item, "\n\n".join([text, *notes]), headline)
 
 
@@ -135,4 +138,5 @@ def _note_outcome(ledger: Ledger, report: pytest.TestReport) -> None:
 
 def _junit_properties(entry: CaseReport) -> list[tuple[str, object]]:
     names = ("policy_class", *VERDICT_FIELDS)
-    return [(name, plain(verdict[name])) for verdict in entry["verdicts"] for name in names]
+    values = ((name, plain(verdict[name])) for verdict in entry["verdicts"] for name in names)
+    return [(name, value.encode(errors="backslashreplace").decode()) for name, value in values]  # For xdist, as above.

@@ -30,7 +30,10 @@ def open_ledger(item: pytest.Item) -> Ledger:
         from .ledger import Ledger
         from .markers import read_contract
 
-        item.stash[_LEDGER] = Ledger(item, read_contract(item))
+        item.stash[_LEDGER] = ledger = Ledger(item, read_contract(item))
+        if getattr(item.config.pluginmanager.get_plugin(Referee.NAME), "in_plain_body", False):
+            ledger.attempt.start_body()  # The body itself has asked for one of our fixtures.
+            ledger.attempt.start_watching()
     return item.stash[_LEDGER]
 
 
@@ -44,6 +47,8 @@ class Referee:
     NAME = "timing_contract.referee"
 
     def __init__(self) -> None:
+        self.in_plain_body = False
+        """Whether a test is running that had not used us when it began."""
         self._positions: dict[pytest.Item, int] = {}
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
@@ -93,7 +98,11 @@ class Referee:
                 with body(item.stash[_LEDGER]):
                     yield
             else:
-                yield
+                self.in_plain_body = True
+                try:
+                    yield
+                finally:
+                    self.in_plain_body = False
         except BaseException as error:
             _end_phase(item, "call", error)
             raise

@@ -21,7 +21,7 @@ _BREAK_MEANINGS = {
     "quiescent": "work was still running when the run ended",
     "unexpected_failure": "the run failed",
 }
-_PROVISIONAL = " This is provisional, from one live run: rerun it to tell a steady bug from a race."
+_PROVISIONAL = " The verdict is provisional: one live run can't tell a steady bug from a race."
 _MOST_PAIRED = 50
 
 
