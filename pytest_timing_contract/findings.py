@@ -33,6 +33,7 @@ RULES: dict[str, Rule] = {
             "xfail(strict=True).",
             "illegal-demotion": "Remove that declaration: this field's built-in class can't be weakened.",
             "window-changed": "Choose normalization_window once, before the runs, and keep it for every attempt.",
+            "records-lost": "Find out what kills the process: a crash in native code, os._exit(), or lack of memory.",
         },
         hard=True,
     ),

@@ -4,7 +4,14 @@ import difflib
 import reprlib
 from collections.abc import Iterable
 
-_short = reprlib.Repr()
+
+class _Short(reprlib.Repr):
+    def repr_int(self, x: int, level: int) -> str:
+        # Python refuses to print a huge one in decimal.
+        return super().repr_int(x, level) if x.bit_length() < 4096 else f"{hex(x)[:20]}...{hex(x)[-20:]}"
+
+
+_short = _Short()
 _short.maxstring = _short.maxother = 120
 
 

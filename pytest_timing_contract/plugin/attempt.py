@@ -36,6 +36,8 @@ class Attempt:
         """Of the records. Under Hypothesis, of the few examples that matter."""
         self.own = self.new_judgement()
         """Findings about the test as a whole."""
+        self.lent = False
+        """Whether the test has the `timing` fixture."""
         self.in_body = False
         self.torn_down = False
         self.by_example = False
@@ -54,12 +56,11 @@ class Attempt:
         """The lab's account of how the test failed."""
         self._watchers: list[Watcher] = []
         self._watching = False
-        self._lent = False
         self._held = False
         self._records_seen = 0
 
     def lend_timing(self, request: pytest.FixtureRequest) -> Timing:
-        self._lent = True
+        self.lent = True
         self._held = internals.requested_by_fixture(request)
         return Timing(self.item, self.contract.surface, self.records)
 
@@ -107,7 +108,7 @@ class Attempt:
 
     def start_body(self) -> None:
         self.in_body = True
-        if self._lent:
+        if self.lent:
             fixtures = internals.active_fixtures(self.item).values()
             self._held |= any("timing" in fixture.argnames and fixture.argname != "timing" for fixture in fixtures)
 
@@ -136,7 +137,7 @@ class Attempt:
 
     def end_teardown(self, error: BaseException | None) -> None:
         self.torn_down = self.records.closed = True
-        if not (error or self._lent or self.records):
+        if not (error or self.lent or self.records):
             return
         was_hard = self.hard
         if len(self.records) != self._records_seen:
@@ -156,7 +157,7 @@ class Attempt:
         self.judge_records(self.judgements[-1])
 
     def _require_records(self) -> None:
-        if not self._lent or self.emitted or self.body_failed or self.skipped:
+        if not self.lent or self.emitted or self.body_failed or self.skipped:
             return
         if "timing" in internals.fixture_arguments(self.item) or "timing_surface" in self.contract.markers:
             message = "this test takes the timing fixture but gave it no record, so nothing was checked"

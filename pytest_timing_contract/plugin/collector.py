@@ -6,28 +6,26 @@ import json
 import os
 from collections.abc import Generator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import pytest
+
+from .wills import Wills, channel_to_controller
 
 if TYPE_CHECKING:
     from ..report.model import MutationReport
     from ..report.summary import Tally
 
 ENTRY = "timing_contract_entry"
-"""The attribute of a pytest report, and the key in a worker's output, that carries an entry."""
+"""The attribute of a pytest report that carries an entry."""
 
 
 def wants_full_entries(config: pytest.Config) -> bool:
     return config.option.timing_report is not None or config.option.timing_html is not None
 
 
-def deliver(config: pytest.Config, entry: str) -> None:
-    """Hand over an entry that has no pytest report to travel on."""
-    if hasattr(config, "workeroutput"):
-        config.workeroutput[ENTRY] = entry
-    else:
-        config.pluginmanager.get_plugin(Collector.NAME).receive(entry)  # type: ignore[union-attr]
+def collector_of(config: pytest.Config) -> Collector:
+    return cast(Collector, config.pluginmanager.get_plugin(Collector.NAME))
 
 
 class Collector:
@@ -35,7 +33,9 @@ class Collector:
 
     def __init__(self, config: pytest.Config) -> None:
         self._config = config
-        self._in_worker = hasattr(config, "workerinput")
+        self.in_worker = hasattr(config, "workerinput")
+        self._to_controller = channel_to_controller(config)
+        self._wills = Wills()
         self._json_path = _report_path(config, "--timing-report")
         self._html_path = _report_path(config, "--timing-html")
         self._tallies: dict[tuple[int, str], Tally] = {}
@@ -58,22 +58,36 @@ class Collector:
             self._entries[key] = json.dumps(entry, allow_nan=False)
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        if ENTRY in vars(report) and not self._in_worker:
+        self._wills.revoke(report)
+        if ENTRY in vars(report) and not self.in_worker:
             self.receive(vars(report).pop(ENTRY))  # pytest keeps every report until the end.
             if report.failed:
                 self._shown_failed.add(report.nodeid)
 
+    def receive_in_case(self, nodeid: str, text: str) -> None:
+        """An entry that stands if the test's own reports never come."""
+        if not self.in_worker:
+            self.receive(text)
+        elif self._to_controller:
+            self._to_controller.send((nodeid, text))
+
     @pytest.hookimpl(optionalhook=True)
-    def pytest_testnodedown(self, node: Any) -> None:
-        if entry := getattr(node, "workeroutput", {}).pop(ENTRY, None):
-            self.receive(entry)
+    def pytest_configure_node(self, node: Any) -> None:
+        self._wills.listen_to(node)
+
+    @pytest.hookimpl(optionalhook=True, tryfirst=True)
+    def pytest_handlecrashitem(self, report: pytest.TestReport) -> None:
+        if entry := self._wills.execute(report):
+            setattr(report, ENTRY, entry)
 
     def pytest_keyboard_interrupt(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
         self._ctrl_c = excinfo.type is KeyboardInterrupt
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        for will in self._wills.unclaimed():
+            self.receive(will)
         for path, write in ((self._json_path, self._write_json), (self._html_path, self._write_html)):
-            if path is None or self._in_worker:
+            if path is None or self.in_worker:
                 continue
             from ..usage import TimingUsageError
 

@@ -32,6 +32,10 @@ class Ledger:
         self.attempts.append(Attempt(self.item, self.contract, len(self.attempts) + 1))
 
     @property
+    def takes_records(self) -> bool:
+        return self.attempt.lent or "timing_lab" in self.contract.markers
+
+    @property
     def blank(self) -> bool:
         """Whether there is nothing to judge or to tell, as is usual for a test that only takes a clock."""
         attempt = self.attempts[0]

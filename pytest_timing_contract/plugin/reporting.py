@@ -12,7 +12,7 @@ from ..report.text import VERDICT_FIELDS, failure_text, plain
 from ..usage import TimingUsageError
 from . import internals
 from .attempt import leaves
-from .collector import ENTRY, deliver, wants_full_entries
+from .collector import ENTRY, collector_of, wants_full_entries
 from .ledger import Ledger
 from .phases import expects_failure
 
@@ -25,6 +25,9 @@ def settle(ledger: Ledger, call: pytest.CallInfo[None], report: pytest.TestRepor
         ledger.attempt.end_subtest(error)
         return
     owed = ledger.owed.pop(call.when, [])
+    collector = collector_of(ledger.item.config)
+    if collector.in_worker and call.when == "setup" and ledger.takes_records:
+        collector.receive_in_case(ledger.item.nodeid, _encoded(ledger.report(full=False), position))
     if ledger.blank and not wants_full_entries(ledger.item.config):
         return
     _honour_known_bug(ledger, report, owed)
@@ -35,8 +38,9 @@ def settle(ledger: Ledger, call: pytest.CallInfo[None], report: pytest.TestRepor
     _note_outcome(ledger, report)
     if call.when == "teardown" or owed:
         entry = ledger.report(full=wants_full_entries(ledger.item.config))
-        # One string: xdist can carry only primitives, and no lone surrogates.
-        setattr(report, ENTRY, json.dumps([position, entry]))
+        setattr(report, ENTRY, _encoded(entry, position))
+        if collector.in_worker and owed:
+            collector.receive_in_case(ledger.item.nodeid, getattr(report, ENTRY))
         if call.when == "teardown" and ledger.item.config.getoption("xmlpath", None):
             report.user_properties += _junit_properties(entry)
 
@@ -45,7 +49,13 @@ def report_interrupted(ledger: Ledger, position: int) -> None:
     """No report will come for this test, but what it found must not be lost."""
     config = ledger.item.config
     ledger.outcome = "failed" if ledger.findings else "interrupted"
-    deliver(config, json.dumps([position, ledger.report(full=wants_full_entries(config))]))
+    entry = ledger.report(full=wants_full_entries(config))
+    collector_of(config).receive_in_case(ledger.item.nodeid, _encoded(entry, position))
+
+
+def _encoded(entry: CaseReport, position: int) -> str:
+    """One string: xdist can carry only primitives, and no lone surrogates."""
+    return json.dumps([position, entry])
 
 
 def _honour_known_bug(ledger: Ledger, report: pytest.TestReport, owed: list[Finding]) -> None:
@@ -139,4 +149,4 @@ def _note_outcome(ledger: Ledger, report: pytest.TestReport) -> None:
 def _junit_properties(entry: CaseReport) -> list[tuple[str, object]]:
     names = ("policy_class", *VERDICT_FIELDS)
     values = ((name, plain(verdict[name])) for verdict in entry["verdicts"] for name in names)
-    return [(name, value.encode(errors="backslashreplace").decode()) for name, value in values]  # For xdist, as above.
+    return [(name, value.encode(errors="backslashreplace").decode()) for name, value in values]  # For xdist.

@@ -1,5 +1,6 @@
 """When two values are the same, and where they first differ."""
 
+from enum import Enum
 from typing import Any
 
 from ..usage import brief
@@ -69,6 +70,8 @@ def _equal(a: Any, b: Any) -> bool:
 def _tell_apart(a: object, b: object) -> tuple[str, str]:
     """Long texts are cut in the middle, which is where they may differ."""
     words = brief(a), brief(b)
+    if type(a) is type(b) and type(a).__eq__ is object.__eq__ and not isinstance(a, Enum | type | BaseException):
+        return words[0], f"another {type(b).__name__} (which has no ==, so record plain data instead)"
     if words[0] == words[1] and isinstance(a, str) and isinstance(b, str):
         at = next((i for i, (x, y) in enumerate(zip(a, b, strict=False)) if x != y), min(len(a), len(b)))
         return f"{a[at : at + 40]!r} from character {at}", f"{b[at : at + 40]!r} from character {at}"

@@ -14,8 +14,10 @@ from ..usage import TimingUsageError, brief, unknown
 
 MOST_DEPTH = 100
 MOST_VALUES = 1_000_000
+MOST_CHARACTERS = 10_000_000
 
 PLAIN = frozenset({str, int, float, bool, type(None), bytes})
+_TEXT = frozenset({str, bytes})
 _DRAIN_STATES = ("complete", "incomplete", "not_applicable")
 
 
@@ -56,7 +58,7 @@ class Snapshot:
     def __init__(self, record: object) -> None:
         self.breaks: list[tuple[str, str, Any]] = []
         """The name, path and value of each."""
-        self._room = MOST_VALUES
+        self._room, self._characters = MOST_VALUES, 0
         self._above: list[int] = []
         self.fields: dict[Any, Any] = self._container(record, fields_of(record), "")
 
@@ -72,6 +74,7 @@ class Snapshot:
         if (fields := _declared_fields(value)) is not None:
             return self._container(value, fields, path)
         if isinstance(value, Set) and type(value).__name__ != "dict_items":
+            self._make_room(len(value), path)
             return frozenset(value)
         if hasattr(type(value), "tolist"):  # NumPy's arrays and scalars, whose == is not a bool.
             plain = value.tolist()
@@ -82,14 +85,17 @@ class Snapshot:
         except Exception:
             return value
 
+    def _make_room(self, values: int, path: str) -> None:
+        self._room -= values
+        if self._room < 0:
+            raise TimingUsageError(f"the record has over {MOST_VALUES:,} values, at {brief(path)}: record a digest")
+
     def _container(self, value: Any, fields: Mapping[Any, Any] | None, path: str) -> Any:
-        self._room -= len(value if fields is None else fields)
         if id(value) in self._above:
             raise TimingUsageError(f"the record is cyclic: {brief(path)} contains itself")
         if len(self._above) >= MOST_DEPTH:
             raise TimingUsageError(f"the record is nested over {MOST_DEPTH} deep, at {brief(path)}")
-        if self._room < 0:
-            raise TimingUsageError(f"the record has over {MOST_VALUES:,} values, at {brief(path)}: record a digest")
+        self._make_room(len(value if fields is None else fields), path)
         self._above.append(id(value))
         copied: Any
         if fields is None:
@@ -106,6 +112,10 @@ class Snapshot:
             for name, is_broken in _BREAKS.items():
                 if name in copied and is_broken(copied[name], prefix + name):
                     self.breaks.append((name, prefix + name, copied[name]))
+        items = copied if fields is None else copied.values()
+        self._characters += sum([len(item) for item in items if type(item) in _TEXT])
+        if self._characters > MOST_CHARACTERS:
+            raise TimingUsageError(f"the record has over {MOST_CHARACTERS:,} characters of text: record a digest")
         self._above.pop()
         return copied
 

@@ -1,7 +1,9 @@
 """Writes report files, whole or not at all."""
 
 import os
+import weakref
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import TextIO
 
@@ -46,14 +48,24 @@ class Spool:
         self._file: TextIO | None = None
 
     def write(self, text: str) -> None:
-        if self._file is None:
-            from tempfile import TemporaryFile  # Slow to import, and a run with no findings has nothing to put by.
+        from tempfile import TemporaryFile  # Slow to import, and a run with no findings has nothing to put by.
 
-            self._file = TemporaryFile("w+", encoding="utf-8", errors="backslashreplace")  # noqa: SIM115
-        self._file.write(text)
+        try:
+            if self._file is None:
+                self._file = TemporaryFile("w+", encoding="utf-8", errors="backslashreplace")  # noqa: SIM115
+                weakref.finalize(self, _discard, self._file)
+            self._file.write(text)
+            self._file.flush()
+        except OSError as error:
+            raise TimingUsageError(f"can't write the report's temporary file: {error.strerror}") from None
 
     def drain(self) -> Iterator[str]:
         if self._file is not None:
             with self._file as file:
                 file.seek(0)
                 yield from file
+
+
+def _discard(file: TextIO) -> None:
+    with suppress(OSError):  # Closing tries once more to write what did not fit.
+        file.close()
