@@ -37,7 +37,7 @@ class FakeClock:
         if not isinstance(zone, tzinfo):
             raise TimingUsageError(f"zone must be a tzinfo, such as ZoneInfo('Europe/Paris'), not {brief(zone)}")
         self._zone = zone
-        self._drift = None if drift_ppm == 0 else _drift_ratio(drift_ppm)
+        self._drift = None if drift_ppm == 0 else _drift_ratio(drift_ppm)  # pragma: no mutate (tested for truth)
         self._auto_advance_ns = 0 if auto_advance == 0 else _forward_ns("auto_advance", auto_advance)
         self._wall_ns = _Y2K_NS if start is _Y2K else _start_ns(start, zone)
         self._monotonic_ns = _MONOTONIC_START_NS
@@ -74,7 +74,7 @@ class FakeClock:
     def advance(self, d: float | timedelta) -> None:
         """Let time pass. This is the test's call; the code under test calls `sleep`."""
         # Tests advance in tight loops. Here `with`, `round()` or a call to a helper would each add a tenth or more.
-        if type(d) is float and 1e-9 <= d < 1e6:
+        if type(d) is float and 1e-9 <= d < 1e6:  # pragma: no mutate (the slow path gives the same)
             step_ns = (d * 1e9).__round__()
         elif type(d) is int and d >= 0:
             step_ns = d * _SECOND_NS

@@ -64,7 +64,7 @@ def _transports(surface: Surface) -> tuple[str, ...]:
     return ()
 
 
-def _unsupported(field: Field, run: Run, surface: Surface) -> str | None:
+def _unsupported(field: Field, run: Run, surface: Surface) -> str:
     phase, external = surface.phase_in_force, surface.family in EXTERNAL_FAMILIES
     if field.field_class == UNSUPPORTED:
         return f"it is declared {UNSUPPORTED}, so no record may have a value for it"
@@ -84,19 +84,19 @@ def _unsupported(field: Field, run: Run, surface: Surface) -> str | None:
     transports, transport = _transports(surface), run.semantic.get("transport")
     if transports and transport is not None and transport not in transports:
         return f"its transport is {brief(transport)}, which the test doesn't control: use {' or '.join(transports)}"
-    return None
+    return ""
 
 
-def _missing_gates(run: Run, surface: Surface) -> str | None:
+def _missing_gates(run: Run, surface: Surface) -> str:
     missing = [gate for gate, value in run.gates.items() if value is None]
     needed = ("transport",) * bool(_transports(surface)) + BROWSER_FIELDS * (surface.family == "browser_surface")
     missing += [name for name in needed if run.semantic.get(name) is None]
     hints = [f"{name}={_EXAMPLES[name]}" if name in _EXAMPLES else f"{name} (in each record)" for name in missing]
-    return f"these are missing: {', '.join(hints)}" if missing else None
+    return f"these are missing: {', '.join(hints)}" if missing else ""
 
 
-def _missing_window(field: Field, window: object, measured: set[str]) -> str | None:
+def _missing_window(field: Field, window: object, measured: set[str]) -> str:
     if not _is_measurement(field) or is_tolerance(window):
-        return None
+        return ""
     example = ", ".join(f'"{name}": 5' for name in sorted(measured))
     return f"it is a number, and has no tolerance of its own. Give one in its unit: normalization_window={{{example}}}"

@@ -8,7 +8,6 @@ from ..usage import TimingUsageError, brief
 from .equality import difference
 from .fields import (
     NOISE,
-    NOTES,
     PROVENANCE,
     QUALIFIED_TIME,
     SEMANTIC_TIME,
@@ -77,7 +76,7 @@ def _verdict(trial: Trial) -> Verdict:
     findings = trial.findings()
     differing = _differing_advisory(trial)
     noise_differs = NOISE in differing.values()
-    notes = tuple(note for run in runs for f in run.advisory.values() if f.name == NOTES for note in _flat(f.value))
+    notes = tuple(note for run in runs for value in run.notes for note in _flat(value))
     claims = {path: field for run in runs for path, field in run.claims.items()}
     return Verdict(
         policy_class=_policy_class(trial, findings, noise_differs),
@@ -142,7 +141,9 @@ def _differing_advisory(trial: Trial) -> dict[str, str]:
 
 
 def _differ(a: object, b: object) -> bool:
-    return a != b if type(a) is type(b) in (str, int) else difference(a, b) is not None
+    if type(a) is type(b) in (str, int):
+        return a != b
+    return difference(a, b) is not None  # pragma: no mutate (a difference is never empty)
 
 
 def _suppressions(trial: Trial, differing: dict[str, str]) -> Iterator[str]:

@@ -34,30 +34,27 @@ def compare(reference: Run, other: Run) -> Iterator[Disagreement]:
             after = ". It is compared wherever it is recorded."
             yield Disagreement("semantic-mismatch", _contrast(path, ("", brief(a), brief(b)), reference), after)
     for path in {**reference.admitted, **other.admitted}:
-        if disagreement := _compare_claim(path, reference, other):
-            yield disagreement
+        if path not in reference.claims or path not in other.claims:
+            a, b = (run.claims[path].value if path in run.claims else ABSENT for run in (reference, other))
+            yield Disagreement("unobserved", _contrast(path, ("", brief(a), brief(b)), reference), ".", path)
+        elif path in reference.admitted and path in other.admitted:  # Or else admission has said why not.
+            yield from _compare_claim(path, reference, other)
 
 
 def _contrast(name: object, found: Difference, reference: Run) -> str:
     return f"{name}{found[0]} is {found[1]} in {reference.name}, but {found[2]} in "
 
 
-def _compare_claim(path: str, reference: Run, other: Run) -> Disagreement | None:
-    a, b = (run.claims[path].value if path in run.claims else ABSENT for run in (reference, other))
-    if a is ABSENT or b is ABSENT:
-        return Disagreement("unobserved", _contrast(path, ("", brief(a), brief(b)), reference), ".", path)
-    if path not in reference.admitted or path not in other.admitted:
-        return None  # Admission has said why.
+def _compare_claim(path: str, reference: Run, other: Run) -> Iterator[Disagreement]:
     for gate in ("scenario_clock_id", "clock_source", "normalization_window"):
         if found := difference(reference.gates[gate], other.gates[gate]):
-            return Disagreement(
-                "clock-mismatch", _contrast(gate, found, reference), f", so {path} can't be compared.", path
-            )
+            before = _contrast(gate, found, reference)
+            yield Disagreement("clock-mismatch", before, f", so {path} can't be compared.", path)
+            return
+    window = reference.admitted[path]
     if found := difference(reference.gates["logical_deadline_id"], other.gates["logical_deadline_id"]):
         before = _contrast("logical_deadline_id", found, reference)
-        return Disagreement("time-mismatch", before, f", so {path} is about two different deadlines.", path)
-    window = reference.admitted[path]
-    if found := difference(a, b, window):
+        yield Disagreement("time-mismatch", before, f", so {path} is about two different deadlines.", path)
+    elif found := difference(reference.claims[path].value, other.claims[path].value, window):
         after = "." if window is None else f", which is outside the normalization_window of {window!r}."
-        return Disagreement("time-mismatch", _contrast(path, found, reference), after, path)
-    return None
+        yield Disagreement("time-mismatch", _contrast(path, found, reference), after, path)

@@ -38,7 +38,7 @@ def difference(a: Any, b: Any, window: object = None) -> Difference | None:
         return None
     if a is ABSENT or b is ABSENT:
         if is_hollow(a) and is_hollow(b):
-            return None
+            return None  # pragma: no mutate (only tested for truth)
     elif isinstance(a, dict) and isinstance(b, dict):
         for key in a if a.keys() == b.keys() else {**a, **b}:
             if found := difference(a.get(key, ABSENT), b.get(key, ABSENT), window):

@@ -33,6 +33,8 @@ BUILT_IN = {
 # These have a meaning at the top level of a record alone.
 CLOCK_GATES = ("scenario_clock_id", "clock_source", "logical_deadline_id", "normalization_window")
 METADATA = ("suppression_reason", "rerun_decision", "policy_class", "capture_manifest")
+KEYED_BY_FIELD = ("capture_manifest", "normalization_window")
+"""Their keys name fields. What is under `quiescent` there is not that fact."""
 BROWSER_FIELDS = ("host_role", "lane_id", "support_class", "reason_code")
 SETUP_FIELDS = ("transport", *BROWSER_FIELDS)
 RESERVED = {
@@ -69,7 +71,7 @@ def is_demotion(name: str, field_class: str) -> bool:
         return field_class in (SETTING, QUALIFIED_TIME, PROVENANCE, NOISE)
     if built_in == QUALIFIED_TIME:
         return field_class in (SETTING, PROVENANCE, NOISE)
-    return built_in is not None and field_class == SETTING
+    return name in BUILT_IN and field_class == SETTING
 
 
 class Declarations:
@@ -94,17 +96,15 @@ class Declarations:
     def _class_of(self, dotted: str, name: str) -> str | None:
         declared = self._declared.get(dotted) or self._declared.get(name)
         if name in BUILT_IN:
-            if declared is None or name in HARD_FACTS or is_demotion(name, declared):
+            if not declared or name in HARD_FACTS or is_demotion(name, declared):
                 return BUILT_IN[name]
             return SEMANTIC_TIME if declared == SEMANTIC else declared
         declared = declared or self._by_pattern(dotted, name) or self._by_hook(dotted, name)
         return SEMANTIC_TIME if declared == SEMANTIC and looks_like_time(name) else declared
 
     def _by_pattern(self, dotted: str, name: str) -> str | None:
-        for pattern, field_class in self._declared.items():
-            if fnmatchcase(name, pattern) or fnmatchcase(dotted, pattern):
-                return field_class
-        return None
+        fits = (pattern for pattern in self._declared if fnmatchcase(name, pattern) or fnmatchcase(dotted, pattern))
+        return next(map(self._declared.get, fits), None)
 
     def _by_hook(self, dotted: str, name: str) -> str | None:
         for asked in dict.fromkeys((dotted, name)):
@@ -112,7 +112,7 @@ class Declarations:
                 if answer not in CLASSES:
                     raise unknown(f"class for the field {asked!r}:", answer, CLASSES)
                 return answer
-        return None
+        return None  # pragma: no mutate (only tested for truth)
 
 
 @lru_cache(maxsize=64)

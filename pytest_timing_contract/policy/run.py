@@ -7,6 +7,8 @@ from .equality import UNCLASSIFIED, is_hollow
 from .fields import (
     CLOCK_GATES,
     HARD_FACTS,
+    KEYED_BY_FIELD,
+    NOTES,
     QUALIFIED_TIME,
     SEMANTIC,
     SEMANTIC_TIME,
@@ -44,6 +46,7 @@ class Run:
         """The claims that pass the gates, each with its own window. Admission fills this in."""
         self.advisory: dict[str, Field] = {}
         """Provenance and noise."""
+        self.notes: list[Any] = []
         self.buried_facts: dict[str, list[Any]] = {}
         """The hard facts beneath fields that are not compared as semantic ones."""
         self.unclassified: dict[str, Any] = {}
@@ -68,14 +71,15 @@ class Run:
         semantic = dict(mapping)
         special = self._declarations.special(dotted, tuple(mapping))
         # Most fields are plain values under ordinary names, and need no second look.
-        plain = suspect is None and PLAIN.issuperset(map(type, mapping.values()))
+        plain = not suspect and PLAIN.issuperset(map(type, mapping.values()))
         for key in special if plain else mapping:
             name, value, field_class = str(key), mapping[key], special.get(key)
-            if field_class is None:
+            if not field_class:
                 below = suspect or (dotted + name if key in special else None)
-                if below is not None or type(value) not in PLAIN:
+                if below or type(value) not in PLAIN:
                     semantic[key] = self._undeclared(value, path + name, dotted + name, below)
-                    field_class = "unclassified" if semantic[key] is UNCLASSIFIED else None
+                    if semantic[key] is UNCLASSIFIED:
+                        field_class = "unclassified"
             elif field_class not in (SEMANTIC, SETTING):
                 self._set_aside(path + name, Field(field_class, name, dotted + name, semantic.pop(key)))
             if field_class and not path:
@@ -98,12 +102,14 @@ class Run:
         return value
 
     def _set_aside(self, path: str, field: Field) -> None:
+        if field.name == NOTES:
+            self.notes.append(field.value)
         if field.field_class in (SEMANTIC_TIME, QUALIFIED_TIME, UNSUPPORTED):
             if field.value is not None:
                 self.claims[path] = field
         elif field.field_class not in ("gate", "metadata"):
             self.advisory[path] = field
-        if type(field.value) not in PLAIN and field.name not in ("capture_manifest", "normalization_window"):
+        if type(field.value) not in PLAIN and field.name not in KEYED_BY_FIELD:
             self._dig(field.value, field.dotted)
 
     def _dig(self, value: Any, dotted: str) -> None:

@@ -11,6 +11,7 @@ from typing import Any, cast
 import attrs
 
 from ..usage import TimingUsageError, brief, unknown
+from .fields import KEYED_BY_FIELD
 
 MOST_DEPTH = 100
 MOST_VALUES = 1_000_000
@@ -23,14 +24,15 @@ _DRAIN_STATES = ("complete", "incomplete", "not_applicable")
 
 def fields_of(record: object) -> Mapping[Any, Any]:
     """A shallow view of a mapping, or of an object's fields."""
-    fields = _declared_fields(record)
-    if fields is None and isinstance(record, tuple) and hasattr(record, "_asdict"):
-        fields = record._asdict()
-    if fields is None and not callable(record):
+    if (fields := _declared_fields(record)) is not None:
+        return fields
+    if isinstance(record, tuple) and hasattr(record, "_asdict"):
+        return dict(record._asdict())
+    if not callable(record):
         slots = [name for cls in type(record).__mro__ for name in vars(cls).get("__slots__", ())]
         names = [name for name in (*getattr(record, "__dict__", ()), *slots) if not name.startswith("_")]
-        fields = {name: getattr(record, name) for name in names if hasattr(record, name)} or None
-    if fields is None:
+        fields = {name: getattr(record, name) for name in names if hasattr(record, name)}
+    if not fields:
         raise TimingUsageError(f"a record must be a mapping or an object with fields, not {brief(record)}")
     return fields
 
@@ -110,7 +112,7 @@ class Snapshot:
                 for key, item in fields.items()
             }
             for name, is_broken in _BREAKS.items():
-                if name in copied and is_broken(copied[name], prefix + name):
+                if name in copied and path not in KEYED_BY_FIELD and is_broken(copied[name], prefix + name):
                     self.breaks.append((name, prefix + name, copied[name]))
         items = copied if fields is None else copied.values()
         self._characters += sum([len(item) for item in items if type(item) in _TEXT])

@@ -74,7 +74,7 @@ class Surface:
         if self.phase is not None and (type(self.phase) is not int or not 1 <= self.phase <= 4):
             raise unknown("phase", self.phase, (1, 2, 3, 4))
         check_gates(self.clock_source, self.normalization_window)
-        if self.family is None and self.phase is None and (gate := next(iter(self.clock_gates), None)):
+        if not (self.family or self.phase) and (gate := next(iter(self.clock_gates), None)):
             raise TimingUsageError(
                 f"{gate}={brief(getattr(self, gate))} names a clock, but with no family or phase no time is "
                 "compared: add a family, such as 'timer'"

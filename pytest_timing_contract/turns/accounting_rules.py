@@ -139,18 +139,25 @@ def window_overlap(layout: Layout, limits: Limits) -> Faults:
 
 def stored_union(layout: Layout, limits: Limits) -> Faults:
     stored_ms, true_ms = layout.turn.tool_union_ms, layout.buckets.tool_union_ms
-    if stored_ms is None or invalid(stored_ms) or not layout.union_known or not over(stored_ms - (true_ms or 0), 1):
+    if stored_ms is None or invalid(stored_ms) or not layout.union_known:
         return
+    if true_ms is None:
+        yield (
+            f"tool_union_ms is {format_ms(stored_ms)}, but no main-thread call has both bounds, so the union is "
+            "unknown: store None.",
+            None,
+        )
+    elif over(stored_ms - true_ms, 1):
+        cause = _cause_of_stored_union(layout, stored_ms) or unit_slip("tool_union_ms", stored_ms, true_ms)
+        yield f"tool_union_ms is {format_ms(stored_ms)}, but the calls cover {format_ms(true_ms)}.{cause}", None
+
+
+def _cause_of_stored_union(layout: Layout, stored_ms: float) -> str:
     summed_ms = sum(length_ms(command.span) for command in layout.main_commands if command.span)
     everyones_ms = Coverage([command.span for command in layout.commands if command.span]).total / 1000
     if not over(stored_ms - summed_ms, 1):
-        cause = " That is their sum, which counts parallel calls twice."
-    elif not over(stored_ms - everyones_ms, 1):
-        cause = " It includes a sub-agent's calls."
-    else:
-        cause = unit_slip("tool_union_ms", stored_ms, true_ms or 0)
-    truth = "no main-thread call has both bounds" if true_ms is None else f"the calls cover {format_ms(true_ms)}"
-    yield f"tool_union_ms is {format_ms(stored_ms)}, but {truth}.{cause}", None
+        return " That is their sum, which counts parallel calls twice."
+    return "" if over(stored_ms - everyones_ms, 1) else " It includes a sub-agent's calls."
 
 
 def wrong_bucket(layout: Layout, limits: Limits) -> Faults:

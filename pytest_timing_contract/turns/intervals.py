@@ -71,7 +71,7 @@ def epoch_us(moment: datetime, awareness: set[bool]) -> int:
     return (since.days * 86_400 + since.seconds) * 1_000_000 + since.microseconds
 
 
-class _Axis:
+class StampReader:
     """Puts users' stamps on one line, which naive and aware ones can't share."""
 
     def __init__(self) -> None:
@@ -96,10 +96,10 @@ class _Axis:
 
 def union_ms(spans: Iterable[tuple[Stamp, Stamp]]) -> float:
     """The time in which at least one of the (start, end) spans ran. Empty and inverted spans add nothing."""
-    return _Axis().coverage("spans", spans).total / 1000
+    return StampReader().coverage("spans", spans).total / 1000
 
 
 def busy_ms(spans: Iterable[tuple[Stamp, Stamp]], lo: Stamp, hi: Stamp) -> float:
     """The part of `union_ms(spans)` that lies between `lo` and `hi`."""
-    axis = _Axis()
-    return axis.coverage("spans", spans).between(at("lo", axis.point)(lo), at("hi", axis.point)(hi)) / 1000
+    reader = StampReader()
+    return reader.coverage("spans", spans).between(at("lo", reader.point)(lo), at("hi", reader.point)(hi)) / 1000

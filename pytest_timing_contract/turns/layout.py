@@ -101,7 +101,7 @@ class Layout:
             command.span or not resolved(command.record) for command in self.main_commands
         )
 
-        durations = [message.record.generation_duration_ms or 0.0 for message in self.main_messages]
+        durations = [ms for m in self.main_messages if (ms := m.record.generation_duration_ms) is not None]
         self.generation_valid = all(map(usable, durations))
         self.buckets = Buckets(
             wall_ms=self._wall_ms(),

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from datetime import datetime
 
 from .convert import at, each, misfit, stamp
-from .intervals import Coverage, Stamp, _Axis
+from .intervals import Coverage, Stamp, StampReader
 
 
 def idle_ms(tools: Coverage, lo_us: int, hi_us: int) -> float:
@@ -23,12 +23,12 @@ def close_window(
     """
     if mark is None:
         raise misfit("the end of the previous window, or the start of the first generation", mark).inside("mark")
-    axis = _Axis()
-    start, start_us = mark, at("mark", axis.point)(mark)
-    if item_start is not None and (item_us := at("item_start", axis.point)(item_start)) < start_us:
+    reader = StampReader()
+    start, start_us = mark, at("mark", reader.point)(mark)
+    if item_start is not None and (item_us := at("item_start", reader.point)(item_start)) < start_us:
         start, start_us = item_start, item_us
-    now_us = at("now", axis.point)(now)
-    return stamp(start), idle_ms(axis.coverage("tools", tools), start_us, now_us)
+    now_us = at("now", reader.point)(now)
+    return stamp(start), idle_ms(reader.coverage("tools", tools), start_us, now_us)
 
 
 def head_and_tail(
@@ -38,10 +38,10 @@ def head_and_tail(
 
     `windows` and `tools` are the main thread's (start, end) pairs, in any order. With no window, both are None.
     """
-    axis = _Axis()
-    start_us, end_us = at("start", axis.point)(start), at("end", axis.point)(end)
-    spans = at("windows", lambda pairs: each(axis.span, pairs))(windows)
-    busy = axis.coverage("tools", tools)
+    reader = StampReader()
+    start_us, end_us = at("start", reader.point)(start), at("end", reader.point)(end)
+    spans = at("windows", lambda pairs: each(reader.span, pairs))(windows)
+    busy = reader.coverage("tools", tools)
     if not spans:
         return None, None
     opens_us, closes_us = zip(*spans, strict=True)

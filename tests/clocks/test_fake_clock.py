@@ -160,9 +160,10 @@ def test_a_wrong_setting_is_named_with_its_value(name, value):
     assert repr(value) in str(caught.value)
 
 
-def test_now_takes_only_a_tzinfo():
-    with pytest.raises(TimingUsageError, match="'UTC'"):
-        FakeClock().now("UTC")
+@pytest.mark.parametrize("tz", ["UTC", 0])
+def test_now_takes_only_a_tzinfo(tz):
+    with pytest.raises(TimingUsageError, match=f"not {tz!r}"):
+        FakeClock().now(tz)
 
 
 def test_threads_lose_no_move_and_share_no_tick():

@@ -69,6 +69,13 @@ class TestClasses:
             assert verdict.scheduler_noise_class == verdict.time_policy_class == "scheduler_noise_signal"
 
     @pytest.mark.parametrize(
+        ("a", "b"), [(None, None), (1, 1.0), ([1], (1,)), ({"x": 1}, {"x": 1}), ({"x": 1}, {"x": 1, "y": {}})]
+    )
+    def test_equal_noise_is_no_signal(self, a, b):
+        verdict = judge({**OK, "event_hash": a}, {**OK, "event_hash": b})
+        assert (verdict.policy_class, verdict.suppression_reason) == ("equal", None)
+
+    @pytest.mark.parametrize(
         "name", ["suppression_reason", "rerun_decision", "policy_class", "scenario_clock_id", "normalization_window"]
     )
     def test_metadata_and_gates_count_at_the_top_level_alone(self, name):
@@ -146,6 +153,8 @@ class TestClasses:
         assert (asked, verdict.findings[0].rule) == (["a", "a.b_ms", "b_ms"], "semantic-mismatch")
         with pytest.raises(TimingUsageError, match="did you mean 'setting'"):
             classify(records, field_class=lambda name: "setings")
+        with pytest.raises(TimingUsageError, match="'a': False"):
+            classify(records, field_class=lambda name: name == "b_ms" and "setting")
 
 
 class TestNesting:
@@ -193,6 +202,8 @@ class TestNesting:
     def test_long_texts_are_shown_where_they_differ(self):
         [finding] = judge({"a": "x" * 500 + "1" + "x" * 500}, {"a": "x" * 500 + "2" + "x" * 500}).findings
         assert re.search(r"'1x+' from character 500 .* '2x+' from character 500", finding.message)
+        [finding] = judge({"a": "x" * 501}, {"a": "x" * 500}).findings
+        assert re.search(r"'x' from character 500 .* '' from character 500", finding.message)
 
     def test_objects_are_walked_and_copied(self):
         class Model(pydantic.BaseModel):
@@ -214,6 +225,7 @@ class TestNesting:
 
         assert Observation("lab", Plain()).fields == {"x": 1}
         assert Observation("lab", collections.namedtuple("N", "x")(1)).fields == {"x": 1}
+        assert Observation("lab", {"a": SimpleNamespace()}).fields == {"a": {}}
 
 
 class Array:
@@ -258,7 +270,7 @@ def test_equality(a, b, equal):
         ("loser_drain", ["incomplete", False], ["complete", "not_applicable", True]),
         ("leaked_obligations", [1, ["lock"], {"a"}], [0, [], (), set(), None]),
         ("quiescent", [False], [True]),
-        ("unexpected_failure", ["boom", True, OSError()], [None, False, "", []]),
+        ("unexpected_failure", ["boom", True, 0, OSError()], [None, False, "", []]),
     ],
 )
 def test_hard_breaks(name, broken, sound):
@@ -266,6 +278,12 @@ def test_hard_breaks(name, broken, sound):
         assert differing(name, value, value) == rules([], {name: value}, sides=["live"]) == "hard-break"
     for value in sound:
         assert differing(name, value, value) == ""
+
+
+@pytest.mark.parametrize("name", ["loser_drain", "leaked_obligations", "quiescent", "unexpected_failure"])
+def test_a_manifest_names_a_hard_fact_without_holding_one(name):
+    record = {**OK, "capture_manifest": {name: "observed"}, "normalization_window": {name: 1}}
+    assert rules(record, record) == ""
 
 
 class TestAdmission:
@@ -295,18 +313,22 @@ class TestAdmission:
             ({OUTCOME: "a"}, {"family": "raw_socket", "transport": "loopback"}, ""),
             ({OUTCOME: "a", "transport": "virtual"}, {"family": "raw_socket"}, ""),
             ({OUTCOME: "a"}, {"family": "raw_socket", "transport": "captured"}, "unsupported-claim"),
+            ({OUTCOME: "a"}, {"family": "raw_socket", "transport": ""}, "unsupported-claim"),
+            ({OUTCOME: "a", "transport": ""}, {"family": "raw_socket", "transport": "loopback"}, "unsupported-claim"),
             ({OUTCOME: "a"}, {"family": "raw_socket"}, "clock-missing"),
             ({"rerun_interval_class": "a"}, {"family": "http_surface", "transport": "captured"}, ""),
             ({BUDGET: "a"}, {"family": "http_surface", "transport": "internet"}, "unsupported-claim"),
             ({TICKS: 1}, {"phase": 3, "transport": "captured"}, ""),
             ({TICKS: 1}, {"phase": 3}, "clock-missing"),
             ({OUTCOME: "a", **BROWSER}, {"family": "browser_surface"}, ""),
+            ({OUTCOME: "a", **BROWSER, "lane_id": 0}, {"family": "browser_surface"}, ""),
             *[
                 ({OUTCOME: "a", **BROWSER, name: None}, {"family": "browser_surface"}, "clock-missing")
                 for name in BROWSER
             ],
             *[({OUTCOME: "a"}, {gate: None}, "clock-missing") for gate in GATES],
             ({OUTCOME: "a", **GATES}, dict.fromkeys(GATES), ""),
+            ({TICKS: 1, "normalization_window": 0}, {"normalization_window": None}, ""),
             ({TICKS: 1}, {"normalization_window": "v1"}, "clock-missing"),
             ({BUDGET: "a"}, {"normalization_window": "v1"}, ""),
             ({TICKS: 1, BUDGET: 1}, {}, "clock-missing"),
@@ -340,6 +362,7 @@ class TestAdmission:
             ({TICKS: None}, "unobserved", "unsupported_time_surface"),
             ({"scenario_clock_id": "x", TICKS: 99}, "clock-mismatch", "unsupported_time_surface"),
             ({"clock_source": "virtualized"}, "clock-mismatch", "unsupported_time_surface"),
+            ({"logical_deadline_id": None, TICKS: 99}, "clock-missing", "unsupported_time_surface"),
             ({"normalization_window": 6}, "clock-mismatch", "unsupported_time_surface"),
             ({"logical_deadline_id": "x"}, "time-mismatch", "semantic_time"),
             ({TICKS: 99}, "time-mismatch", "qualified_time"),
@@ -358,7 +381,10 @@ class TestAdmission:
         [
             (5, 100, 105, True),
             (5, 106, 100, False),
+            (5, 0, 5, True),
+            (5, 5, 0, True),
             (0, 1, 1.0, True),
+            (0, Decimal("0.1"), 0.1, True),
             (0, 10**18, 10**18 + 1, False),
             (0.3, 0.1, 0.4, True),
             (5, float("nan"), 1, False),
@@ -380,6 +406,22 @@ class TestAdmission:
 
     def test_a_semantic_time_number_is_compared_exactly(self):
         assert differing(TICKS, 1, 2, fields={TICKS: "semantic_time"}, **TIMER) == "time-mismatch"
+
+    @pytest.mark.parametrize(
+        ("name", "ending"), [(TICKS, "run, which is outside the normalization_window of 0."), (OUTCOME, "run.")]
+    )
+    def test_a_mismatch_names_the_window_if_one_applied(self, name, ending):
+        [finding] = judge({name: 1}, [{name: 2}], **{**TIMER, "normalization_window": 0}).findings
+        assert f"but 2 in the live {ending}" in finding.message
+
+    def test_a_claim_may_have_any_key(self):
+        verdict = judge({**OK, "": 1}, OK, fields={"*": "semantic_time"}, **TIMER)
+        assert (verdict.time_policy_class, verdict.claims[0]["compared"]) == ("unsupported_time_surface", False)
+
+    @pytest.mark.parametrize(("declared", "own", "expected"), [(0, 5, "time-mismatch "), (5, 0, "")])
+    def test_zero_is_a_window_like_any_other(self, declared, own, expected):
+        lab, live = ({TICKS: ticks, "normalization_window": own} for ticks in (1, 2))
+        assert rules(lab, live, **{**TIMER, "normalization_window": declared}) == expected + "window-changed"
 
     def test_the_earlier_window_stays_in_force(self):
         lab, wider = {**GATES, TICKS: 0}, {**GATES, TICKS: 50, "normalization_window": 99}
@@ -466,6 +508,12 @@ class TestVerdict:
         )
         assert verdict.nondeterminism_notes == ("one", "two", "one")
 
+    @pytest.mark.parametrize("field_class", ["semantic", "qualified_time", "unsupported_time_surface"])
+    def test_notes_are_kept_whatever_they_are_declared(self, field_class):
+        name = "nondeterminism_notes"
+        verdict = judge({**OK, name: "one"}, {**OK, name: ["two"]}, fields={name: field_class})
+        assert (verdict.policy_class, verdict.nondeterminism_notes) == ("unsupported_time_surface", ("one", "two"))
+
     def test_json_where_there_is_nothing_to_say(self):
         said = {"policy_class": "equal", "passed": True, "findings": [], "phase": 1, "semantically_equal": True}
         said |= {"rerun_decision": "not_rerun"}
@@ -531,6 +579,7 @@ CYCLIC["x"] = [CYCLIC]
     [
         (lambda: Surface(family="timr"), "did you mean 'timer'"),
         (lambda: Surface(family=["timer"]), "['timer']"),
+        (lambda: Surface(family=""), "family ''"),
         (lambda: Surface(phase=True), "True"),
         (lambda: Surface(phase=0), "1, 2, 3, 4"),
         (lambda: Surface(fields={"x": "provenance"}), "did you mean 'provenance_only_time'"),
@@ -540,10 +589,11 @@ CYCLIC["x"] = [CYCLIC]
             for name in ("clock_source", "policy_class", "transport", "lane_id")
         ],
         (lambda: Surface(phase=2, clock_source="virtual"), "did you mean 'virtualized'"),
+        (lambda: Surface(phase=2, clock_source=""), "clock_source ''"),
         (lambda: Surface(normalization_window=0), "normalization_window=0 names a clock"),
         *[
             (lambda window=window: Surface(phase=2, normalization_window=window), repr(window))
-            for window in (-1, float("inf"), float("nan"), True, "bucket:0", "bucket:x", {"a": -1}, [1])
+            for window in (-1, float("inf"), float("nan"), True, False, "bucket:0", "bucket:x", {"a": -1}, [1])
         ],
         (lambda: Surface(sides="live"), "not 'live'"),
         (lambda: Surface(sides=[]), "not []"),
@@ -557,12 +607,14 @@ CYCLIC["x"] = [CYCLIC]
         (lambda: Observation("lab", {"clock_source": "host"}), "'host'"),
         (lambda: Observation("lab", {"capture_manifest": {"a": "observd"}}), "did you mean 'observed'"),
         (lambda: Observation("lab", {"capture_manifest": ["a"]}), "not ['a']"),
+        (lambda: Observation("lab", {"capture_manifest": []}), "not []"),
         (lambda: Observation("lab", CYCLIC), "cyclic: 'x[0]'"),
         (lambda: Observation("lab", nested(100)), "over 100 deep"),
         (lambda: Observation("lab", {"x": [[0] * 1000] * 1000}), "over 1,000,000 values"),
         (lambda: classify([OK]), "must be an Observation"),
         (lambda: classify(None), "not None"),
         (lambda: classify([], "timer"), "must be a Surface"),
+        (lambda: classify([], {}), "must be a Surface"),
     ],
 )
 def test_usage_errors(call, words):
