@@ -1,16 +1,11 @@
 """`classify` against DeepDiff on a pair of 20-field records, and how it scales."""
 
-import time
-import timeit
+from functools import partial
 
 from deepdiff import DeepDiff
+from measure import best, each_s, show
 
 from pytest_timing_contract import Observation, classify
-
-
-def best(*functions, number):
-    timers = [timeit.Timer(function, timer=time.process_time) for function in functions]
-    return map(min, zip(*([timer.timeit(number) for timer in timers] for _ in range(15)), strict=True))
 
 
 def record(side, fields=20, wrong=False):
@@ -31,22 +26,13 @@ def main():
     }
     for name, (lab, live) in pairs.items():
         made = [Observation("lab", lab), Observation("live", live)]
-        peer, ours, whole = best(
-            lambda a=lab, b=live: DeepDiff(a, b),
-            lambda made=made: classify(made),
-            lambda a=lab, b=live: judge(a, b),
-            number=100,
-        )
-        print(f"{name}: {peer / ours:.1f}x DeepDiff (target: 5x); {peer / whole:.1f}x with copying the records")
+        jobs = partial(DeepDiff, lab, live), partial(classify, made), partial(judge, lab, live)
+        peer, ours, whole = best(*(partial(each_s, job, 100) for job in jobs), repeats=15)
+        show(name, peer / ours, "x as fast as DeepDiff", least=5)
+        show("  with the copying of the records", peer / whole, "x as fast as DeepDiff")
     for what, make in {
         "fields": lambda n: [record("lab", n), record("live", n)],
         "attempts": lambda n: [record("lab")] * (n // 5),
     }.items():
-        small, large = best(
-            *(lambda records=records: judge(*records) for records in (make(2000), make(20000))), number=1
-        )
-        print(f"ten times the {what}: {large / small:.1f}x the time")
-
-
-if __name__ == "__main__":
-    main()
+        small, large = best(*(partial(each_s, partial(judge, *make(n))) for n in (2000, 20000)), repeats=15)
+        show(f"ten times the {what}", large / small, "x the time")

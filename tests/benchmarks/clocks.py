@@ -1,16 +1,12 @@
-"""The clocks against time-machine and pytest-freezer: ratios of CPU time, interleaved, best of several."""
+"""The clocks against time-machine and pytest-freezer."""
 
-import os
-import resource
-import subprocess
-import sys
 import tempfile
 import time
-import timeit
 from datetime import UTC, datetime
 from pathlib import Path
 
 import time_machine
+from measure import best, each_s, pytest_process, show
 
 from pytest_timing_contract import FakeClock
 
@@ -45,46 +41,29 @@ def test_{n}(now):
 """
 
 
-def best(*jobs, repeats):
-    return list(map(min, zip(*([job() for job in jobs] for _ in range(repeats)), strict=True)))
-
-
-def each_s(statement, number, **names):
-    return timeit.timeit(statement, number=number, timer=time.process_time, globals=globals() | names) / number
+def travel_s():
+    statement = "trip = travel(START, tick=False); trip.start(); trip.stop()"
+    return each_s(statement, 5000, travel=time_machine.travel, START=START)
 
 
 def shift_and_read_s():
     with time_machine.travel(START, tick=False) as traveller:
-        return each_s("traveller.shift(0.001); time.time()", 100_000, traveller=traveller)
+        return each_s("traveller.shift(0.001); time.time()", 100_000, traveller=traveller, time=time)
 
 
-def suite_s(folder, file, *options):
+def suite_s(folder, *args):
     # Both sides load the same two libraries: what freezegun costs depends on how many modules there are.
-    command = [sys.executable, "-m", "pytest", "-q", "-pno:cacheprovider", "-phypothesispytest", "-ptime_machine"]
-    environment = {**os.environ, "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTHONDONTWRITEBYTECODE": ""}
-    before = resource.getrusage(resource.RUSAGE_CHILDREN)
-    subprocess.run([*command, *options, file], cwd=folder, env=environment, check=True, capture_output=True)
-    after = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
-
-
-def show(what, ours_s, theirs_s, peer, target):
-    times = f"{ours_s * 1e6:.2f} us against {theirs_s * 1e6:.2f} us"
-    print(f"{what}: {theirs_s / ours_s:.1f}x as fast as {peer} ({times}; target: at least {target}x)")
+    return pytest_process(folder, "-phypothesispytest", "-ptime_machine", *args).seconds
 
 
 def main():
-    ours, theirs = best(
-        lambda: each_s("FakeClock()", 50_000),
-        lambda: each_s("trip = time_machine.travel(START, tick=False); trip.start(); trip.stop()", 5000),
-        repeats=9,
-    )
-    show("making a clock", ours, theirs, "starting and stopping time-machine", 10)
+    ours, theirs = best(lambda: each_s(FakeClock, 50_000), travel_s, repeats=9)
+    show("making a clock", theirs / ours, "x as fast as time-machine", least=10)
 
     ours, theirs = best(
         lambda: each_s("clock.advance(0.001); clock.time()", 100_000, clock=FakeClock()), shift_and_read_s, repeats=9
     )
-    show("advance, then read", ours, theirs, "time-machine", 2)
+    show("advance, then read", theirs / ours, "x as fast as time-machine", least=2)
 
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "app.py").write_text(APP)
@@ -92,14 +71,10 @@ def main():
             tests = "".join(test.format(n=n) for n in range(TESTS))
             Path(folder, f"test_{name}.py").write_text(f"import time, app, pytest\n{head}{tests}")
         ours, theirs, floor = best(
-            lambda: suite_s(folder, "test_ours.py", "-ptiming_contract") / TESTS,
-            lambda: suite_s(folder, "test_freezer.py", "-ppytest_freezer") / TESTS,
-            lambda: suite_s(folder, "test_floor.py") / TESTS,
+            lambda: suite_s(folder, "test_ours.py", "-ptiming_contract"),
+            lambda: suite_s(folder, "test_freezer.py", "-ppytest_freezer"),
+            lambda: suite_s(folder, "test_floor.py"),
             repeats=4,
         )
-    show(f"a suite of {TESTS} tests, guard on", ours, theirs, "pytest-freezer", 4)
-    print(f"  the same suite with no clock plugin at all: {theirs / floor:.1f}x ({floor * 1e6:.2f} us a test)")
-
-
-if __name__ == "__main__":
-    main()
+    show(f"a suite of {TESTS:,} tests, guard on", theirs / ours, "x as fast as pytest-freezer", least=4)
+    show("  the same suite with no clock plugin at all", theirs / floor, "x as fast as pytest-freezer")

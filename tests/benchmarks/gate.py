@@ -1,17 +1,18 @@
 """`timing-contract check`, whole process: against a lean script, its memory, and how it scales with spans.
 
-Name full-size task.json files as arguments to use copies of those. Otherwise it makes up its own.
+The inputs are full-size task.json files, of which it makes copies. By default it makes up its own.
 """
 
 import json
 import os
-import subprocess
-import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
+from measure import best, process, show
+
 SAMPLES = Path(__file__).parents[2] / "docs/examples/runs/healthy"
-CHECK = [sys.executable, "-m", "pytest_timing_contract", "check"]
+CHECK = ["-m", "pytest_timing_contract", "check"]
 
 LEAN = """
 import json, sys
@@ -37,17 +38,8 @@ print(failed)
 """
 
 
-def measure(command):
-    """CPU seconds and peak megabytes."""
-    environment = {**os.environ, "PYTHONDONTWRITEBYTECODE": ""}  # An installed package has its bytecode.
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL, env=environment) as process:
-        _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0, command
-    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
-
-
-def best(*commands, repeats):
-    return map(min, zip(*([measure(command)[0] for command in commands] for _ in range(repeats)), strict=True))
+def least_seconds(*commands, repeats):
+    return best(*(partial(lambda command: process(*command).seconds, command) for command in commands), repeats=repeats)
 
 
 def made_up_task():
@@ -82,7 +74,7 @@ def trace_file(path, traces, spans_each):
     return [*CHECK, str(path)]
 
 
-def main(tasks=()):
+def main(*tasks):
     with tempfile.TemporaryDirectory() as temporary:
         root = Path(temporary)
         originals = []
@@ -90,14 +82,11 @@ def main(tasks=()):
             originals.append(root / f"original-{number}")
             originals[-1].write_bytes(content)
         few, many = folder_of(root, originals, 1500), folder_of(root, originals, 15000)
-        lean, ours = best([sys.executable, "-c", LEAN, few], [*CHECK, few], repeats=7)
-        print(f"1,500 task files: {lean / ours:.2f}x a lean script that checks the identity alone (target: 1.5x)")
-        megabytes = [measure([*CHECK, folder])[1] for folder in (few, many)]
-        print("memory: {:.0f} MB at 1,500 files, {:.0f} MB at 15,000 (target: under 60)".format(*megabytes))
+        lean, ours = least_seconds(["-c", LEAN, few], [*CHECK, few], repeats=7)
+        show("1,500 task files", lean / ours, "x as fast as a lean script", least=1.5)
+        for count, folder in (("1,500", few), ("15,000", many)):
+            show(f"memory at {count} files", process(*CHECK, folder).megabytes, " MB", most=60)
         for name, sizes in {"one trace": [(1, 10000), (1, 100000)], "many": [(1000, 10), (10000, 10)]}.items():
-            small, large = best(*(trace_file(root / f"{n}.jsonl", *size) for n, size in enumerate(sizes)), repeats=3)
-            print(f"ten times the spans, in {name}: {large / small:.1f}x the time (target: at most 15x)")
-
-
-if __name__ == "__main__":
-    main(sys.argv[1:])
+            commands = [trace_file(root / f"{n}.jsonl", *size) for n, size in enumerate(sizes)]
+            small, large = least_seconds(*commands, repeats=3)
+            show(f"ten times the spans, in {name}", large / small, "x the time", most=15)

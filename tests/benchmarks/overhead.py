@@ -1,31 +1,18 @@
-"""What the plugin costs a suite that doesn't use it: whole-process CPU time, with it over without it."""
+"""What the plugin costs a suite that doesn't use it."""
 
-import os
-import resource
-import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
-
-def cpu_seconds(folder, *args):
-    environment = {**os.environ, "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTHONDONTWRITEBYTECODE": ""}
-    before = resource.getrusage(resource.RUSAGE_CHILDREN)
-    subprocess.run(
-        [sys.executable, "-m", "pytest", "-q", *args], cwd=folder, env=environment, check=True, capture_output=True
-    )
-    after = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+from measure import best, pytest_process, show
 
 
 def main():
-    for tests, repeats in ((1, 21), (5000, 9)):
+    for tests, repeats in ((1, 31), (5000, 9)):
         with tempfile.TemporaryDirectory() as folder:
             Path(folder, "test_empty.py").write_text("".join(f"def test_{n}(): pass\n" for n in range(tests)))
-            pairs = [(cpu_seconds(folder, "-ptiming_contract"), cpu_seconds(folder)) for _ in range(repeats)]
-        ours, bare = map(min, zip(*pairs, strict=True))
-        print(f"{tests} empty tests: {ours / bare:.3f}x the time without the plugin (target: at most 1.05x)")
-
-
-if __name__ == "__main__":
-    main()
+            ours, bare = best(
+                lambda: pytest_process(folder, "-ptiming_contract").seconds,
+                lambda: pytest_process(folder).seconds,
+                repeats=repeats,
+            )
+        show(f"empty tests: {tests:,}", ours / bare, "x the time without it", most=1.05)

@@ -1,4 +1,4 @@
-"""How well the scripts hunt: python tests/benchmarks/scripts.py [SEEDS]
+"""How well the scripts hunt. The input is the number of seeds.
 
 For each defect: the share of examples that expose it, on average and on the worst seed; the most examples that a seed
 needed; and the most events that a failure kept after shrinking.
@@ -31,7 +31,8 @@ def exposes(script, defect):
     return False
 
 
-def main(seeds):
+def main(seeds=20):
+    seeds = int(seeds)
     settings.register_profile("benchmark", database=None, deadline=None, suppress_health_check=[HealthCheck.too_slow])
     settings.load_profile("benchmark")
     started_s = time.process_time()
@@ -39,16 +40,12 @@ def main(seeds):
     scripts = [script for run in runs for script in run]
     cost_ms = (time.process_time() - started_s) * 1000 / len(scripts)
     events = sum(len(script.events) for script in scripts) / len(scripts)
-    print(f"{len(scripts)} scripts, of {events:.1f} events and {cost_ms:.1f} ms of CPU each")
-    print(f"{'defect':42} mean  worst  examples  events")
+    print(f"  {len(scripts)} scripts, of {events:.1f} events and {cost_ms:.1f} ms of CPU each")
+    print(f"  {'defect':42} mean  worst  examples  events")
     for defect in defects["DEFECTS"]:
         shares = [sum(exposes(script, defect) for script in run) / len(run) for run in runs]
         hunts = [defects["hunt"](defect, number) for number in range(seeds)]
         if None in hunts:
             sys.exit(f"{defect}: missed on seed {hunts.index(None)}")
         needed, kept = max(count for count, _ in hunts), max(len(script.events) for _, script in hunts)
-        print(f"{defect:42} {sum(shares) / seeds:4.0%} {min(shares):6.0%} {needed:9} {kept:7}", flush=True)
-
-
-if __name__ == "__main__":
-    main(int(sys.argv[1]) if sys.argv[1:] else 20)
+        print(f"  {defect:42} {sum(shares) / seeds:4.0%} {min(shares):6.0%} {needed:9} {kept:7}", flush=True)

@@ -1,15 +1,15 @@
-"""How the check of one turn grows with its size: `python tests/benchmarks/turns.py`. Exits 1 past the limit."""
+"""How the check of one turn grows with its size."""
 
 import gc
 import random
 import time
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
+from functools import partial
+
+from measure import best, show
 
 from pytest_timing_contract import TimingContractError, assert_timing_captured
-
-SMALL, LARGE = 10_000, 100_000
-LIMIT = 15
 
 
 def make_turn(calls, *, healthy):
@@ -56,18 +56,7 @@ def cpu_seconds(turn, *, healthy):
 
 
 def main():
-    ratios = []
     for name, healthy in (("healthy", True), ("every window wrong", False)):
-        turns = [make_turn(calls, healthy=healthy) for calls in (SMALL, LARGE)]
-        rounds = [[cpu_seconds(turn, healthy=healthy) for turn in turns] for _ in range(5)]
-        small, large = map(min, zip(*rounds, strict=True))
-        ratios.append(large / small)
-        print(
-            f"{name}: {LARGE:,} tool calls take {large / small:.1f}x {SMALL:,} "
-            f"({large:.2f} s and {small:.3f} s; the limit is {LIMIT}x)"
-        )
-    return int(max(ratios) > LIMIT)
-
-
-if __name__ == "__main__":
-    raise SystemExit(main())
+        turns = [make_turn(calls, healthy=healthy) for calls in (10_000, 100_000)]
+        small, large = best(*(partial(cpu_seconds, turn, healthy=healthy) for turn in turns), repeats=5)
+        show(f"100,000 tool calls, {name}", large / small, "x the time of 10,000", most=15)
