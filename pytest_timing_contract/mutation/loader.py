@@ -23,11 +23,12 @@ class Loader:
     def __init__(self, folder: str) -> None:
         self.files: dict[str, bytes | CodeType] = {}
         self.loaded: dict[str, list[CodeType]] = {}
+        self._names: set[str] = set()
         self._folder = folder
         usual = SourceFileLoader.get_code
 
         def get_code(loader: SourceFileLoader, name: str) -> CodeType | None:
-            return self.code(loader.path) or usual(loader, name)
+            return self.code(loader.path, name) or usual(loader, name)
 
         SourceFileLoader.get_code = get_code  # type: ignore[method-assign, assignment]
 
@@ -35,14 +36,19 @@ class Loader:
         with open(os.path.join(self._folder, name), "rb") as file:
             self.files = marshal.load(file)
 
-    def code(self, path: str) -> CodeType | None:
+    def code(self, path: str, name: str | None = None) -> CodeType | None:
         real = realpath(path)
         if real not in self.files:
             return None
         held = self.files[real]
         code = _compiled(held, path) if isinstance(held, bytes) else _renamed(held, path)
         self.loaded.setdefault(real, []).append(code)
+        self._names.update([name] if name else [])
         return code
+
+    def modules(self) -> list[object]:
+        """Those that have been imported from its files."""
+        return [sys.modules[name] for name in self._names.copy() if name in sys.modules]
 
 
 def _compiled(source: bytes, path: str) -> CodeType:

@@ -1,7 +1,7 @@
 """Gives each mutant the verdict that editing its file and running the suite would give.
 
-The whole suite in a fresh interpreter is that very thing, and it alone can say that a mutant survived. The rest is a
-short cut to a kill: one test that passes by itself, and fails by itself once the mutant is in.
+The whole suite in a fresh interpreter is that very thing, and settles whatever the two short cuts leave in doubt.
+One is to a kill: a few tests that pass without the mutant and fail with it. The other is the whole suite in a fork.
 """
 
 import threading
@@ -18,10 +18,6 @@ from .mutants import Mutant, probed
 from .processes import Groups
 
 _SLOW_TEST_S = 0.1
-
-
-def limit_s(baseline_s: float) -> float:
-    return 1 + 5 * baseline_s
 
 
 class Runner:
@@ -85,7 +81,7 @@ class Runner:
             )
         if not self._benches[0].survey.imported:
             self.notes.append("the tests imported none of these files: do they import an installed copy?")
-        return [Judge(bench, outcome.elapsed_s) for bench, outcome in zip(self._benches, outcomes, strict=True)]
+        return list(map(Judge, self._benches))
 
     def _survey(self, jobs: int, name: str) -> list[Outcome]:
         self._benches = [Bench(self._suite, self._groups, f"{name}{job}") for job in range(jobs)]
@@ -93,42 +89,56 @@ class Runner:
 
 
 class Judge:
-    def __init__(self, bench: Bench, suite_s: float) -> None:
-        self._bench, self._survey, self._suite_s = bench, bench.survey, suite_s
-        self._alone: dict[tuple[str, bool], Outcome] = {}
+    def __init__(self, bench: Bench) -> None:
+        self._bench, self._survey = bench, bench.survey
+        self._order = {test: place for place, test in enumerate(self._survey.durations_s)}
+        self._controls: dict[tuple[tuple[str, ...] | None, bool], Outcome] = {}
 
     def outcome(self, number: int, mutant: Mutant) -> Outcome | None:
         """`None` if nothing reaches the mutant."""
-        if number not in self._survey.reached_on_import:
+        if number not in self._survey.reached_outside_tests:
             if number not in self._survey.reached_by:
                 return None
-            if kill := self._quick_kill(mutant, self._survey.reached_by[number]):
-                return kill
-        return self._bench.run(mutant, None, limit_s=limit_s(self._suite_s), fork=False)
+            for tests in self._rounds(self._survey.reached_by[number]):
+                if kill := self._quick_kill(number, mutant, tests):
+                    return kill
+            if outcome := self._whole_suite_forked(number, mutant):
+                return outcome
+        return self._bench.run_fresh(mutant, None)
 
-    def _quick_kill(self, mutant: Mutant, tests: Sequence[str]) -> Outcome | None:
-        fork, durations_s = self._bench.forks, self._survey.durations_s
-        start_up_s = 0 if fork else self._survey.start_up_s
-        if self._suite_s < 6 * start_up_s:
-            return None  # Up to three starts would take longer than the half of the suite that a kill needs on average.
-        tests = sorted(tests, key=lambda test: max(durations_s[test], _SLOW_TEST_S))
-        allowed_s = limit_s(start_up_s + sum(durations_s[test] for test in tests))
-        outcome = self._bench.run(mutant, tests, limit_s=allowed_s, fork=fork)
-        if outcome.test not in durations_s:
-            return None
-        control = self._control(outcome.test, fork)
-        if control.result != "passed":
-            return None
-        # By itself a test may take longer than it did in the suite, where others had set up its fixtures.
-        hurried = outcome.result == "timeout" and allowed_s < 5 * control.elapsed_s
-        if outcome.test != tests[0] or hurried:
-            outcome = self._bench.run(mutant, [outcome.test], limit_s=limit_s(control.elapsed_s), fork=fork)
-        return outcome if outcome.test and fork == self._bench.forks else None
+    def _rounds(self, reaching: Sequence[str]) -> Iterator[tuple[str, ...]]:
+        """The quick tests that reach a mutant, then all that do, each time with those that set the scene for them."""
+        survey = self._survey
+        start_up_s = 0 if self._bench.forks else survey.overhead_s
+        if start_up_s > survey.tests_s / 2:
+            return  # A kill would take two starts, or else one and half of the suite on average.
+        quick = [test for test in reaching if survey.durations_s[test] < _SLOW_TEST_S]
+        for chosen in [quick, reaching] if 0 < len(quick) < len(reaching) else [reaching]:
+            scene = {test for test in survey.leave_state if self._order[test] < self._order[chosen[-1]]}
+            yield tuple(sorted(scene.union(chosen), key=self._order.__getitem__))
 
-    def _control(self, test: str, fork: bool) -> Outcome:
-        if (test, fork) not in self._alone:
-            self._alone[test, fork] = self._bench.run(None, [test], limit_s=limit_s(self._suite_s), fork=fork)
-        return self._alone[test, fork]
+    def _quick_kill(self, number: int, mutant: Mutant, tests: tuple[str, ...]) -> Outcome | None:
+        fork = self._bench.forks
+        outcome = (self._bench.run_forked if fork else self._bench.run_fresh)(mutant, tests)
+        if outcome.test not in tests or number in outcome.reached or fork != self._bench.forks:
+            return None
+        control = self._control(tests[: tests.index(outcome.test) + 1], fork)
+        return outcome if control.result == "passed" else None
+
+    def _whole_suite_forked(self, number: int, mutant: Mutant) -> Outcome | None:
+        if not self._bench.forks:
+            return None
+        control = self._control(None, fork=True)  # Forks share files, so an earlier one may have changed the suite.
+        if control.result != "passed" or control.loose_ends or number not in control.reached:
+            return None
+        outcome = self._bench.run_forked(mutant, None)
+        sure = outcome.test or (outcome.result == "passed" and not outcome.loose_ends)
+        return outcome if sure and number not in outcome.reached and self._bench.forks else None
+
+    def _control(self, tests: tuple[str, ...] | None, fork: bool) -> Outcome:
+        if (tests, fork) not in self._controls:
+            self._controls[tests, fork] = (self._bench.run_forked if fork else self._bench.run_fresh)(None, tests)
+        return self._controls[tests, fork]
 
 
 def _probed(mutants: Sequence[Mutant]) -> Mapping[str, CodeType]:

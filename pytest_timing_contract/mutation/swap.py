@@ -5,7 +5,6 @@ import os
 import sys
 import threading
 from collections import defaultdict
-from contextlib import suppress
 from types import CodeType, FunctionType
 
 from .loader import MUTANT_FILE, Loader
@@ -36,7 +35,7 @@ class Functions:
     def swap(self) -> None:
         """Give them the code of the current mutant, as far as it fits.
 
-        What is left as it was can only make the mutant survive, and a survivor is tried again in a fresh interpreter.
+        What is left as it was still has its probes, and so tells if it runs.
         """
         self._loader.read(MUTANT_FILE)
         for path in self._loader.files:
@@ -50,10 +49,9 @@ class Functions:
                             self._swap(before, after)
 
     def _swap(self, before: CodeType, after: CodeType) -> None:
-        if before.co_freevars == after.co_freevars:
+        if (before.co_freevars, before.co_flags) == (after.co_freevars, after.co_flags):
             for function in self._by_code.get(id(before), ()):
-                with suppress(DeprecationWarning):  # It is no longer a generator, and warnings are errors.
-                    function.__code__ = after
+                function.__code__ = after
 
 
 def _by_name(module: CodeType) -> dict[str, list[CodeType]]:

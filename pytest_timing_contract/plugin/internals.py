@@ -82,12 +82,12 @@ def tear_down_session(session: pytest.Session) -> None:
     session._setupstate.teardown_exact(None)
 
 
-def load_unrewritten(code_of: Callable[[str], CodeType | None]) -> None:
+def load_unrewritten(code_of: Callable[[str, str], CodeType | None]) -> None:
     """pytest loads plugins and helpers by itself, to rewrite their asserts. Make it ask `code_of` first."""
     rewriting = AssertionRewritingHook.exec_module
 
     def exec_module(hook: AssertionRewritingHook, module: ModuleType) -> None:
-        if code := code_of(module.__spec__.origin):  # type: ignore[arg-type, union-attr]
+        if code := code_of(module.__spec__.origin, module.__name__):  # type: ignore[arg-type, union-attr]
             exec(code, vars(module))
         else:
             rewriting(hook, module)

@@ -3,20 +3,21 @@
 import gc
 import json
 import os
-import random
 import sys
+import threading
+import warnings
 from collections.abc import Generator, Sequence
 from contextlib import suppress
-from importlib import import_module
-from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import pytest
 
-from ..mutation.loader import Loader
+from ..mutation.channel import Channel, import_early, shared_modules
+from ..mutation.leftovers import Leftovers
+from ..mutation.loader import MUTANT_FILE, Loader
 from ..mutation.swap import Functions, can_fork
 from . import internals
-from .collector import ENTRY
+from .collector import ENTRY, Collector
 
 # No worker may write the user's reports, wait at a prompt, or start workers of its own.
 _OVERRIDES = {
@@ -29,33 +30,40 @@ _OVERRIDES = {
     "tbstyle": "no",
     "no_summary": True,
 }
-_SAFE_TO_IMPORT_EARLY = sys.stdlib_module_names | {"_pytest", "hypothesis", "pytest_timing_contract"}
 
 
 def main(plan: dict[str, Any], loader: Loader, reached: set[int]) -> int:
+    channel = Channel()
+    if plan["role"] == "nursery" and not _serve_unstarted(plan, loader, channel):
+        return 0
     internals.load_unrewritten(loader.code)
     sys.argv[1:] = plan["args"]
-    return pytest.main(plan["args"], plugins=[Worker(plan, loader, reached)])
+    return pytest.main(plan["args"], plugins=[Worker(plan, loader, reached, channel)])
+
+
+def _serve_unstarted(plan: dict[str, Any], loader: Loader, channel: Channel) -> bool:
+    """Returns true in each fork, which is a fresh interpreter but for having imported pytest and the like."""
+    import_early(plan["modules"])
+    gc.freeze()
+    channel.say("ready", forks=can_fork() and not loader.loaded)
+    for tests in channel.requests():
+        if channel.fork():
+            plan["tests"] = tests
+            loader.read(MUTANT_FILE)
+            return True
+    return False
 
 
 class Worker:
-    def __init__(self, plan: dict[str, Any], loader: Loader, reached: set[int]) -> None:
-        self._plan, self._loader, self._reached = plan, loader, reached
-        self._modules_file = Path(plan["folder"], "modules")
+    def __init__(self, plan: dict[str, Any], loader: Loader, reached: set[int], channel: Channel) -> None:
+        self._plan, self._loader, self._reached, self._channel = plan, loader, reached, channel
+        self._leftovers = Leftovers() if plan["role"] == "survey" else None
+        self._shared: list[object] = []
         self._rules: list[str] = []
-        # The two pipes move aside, so that tests can neither read nor write them.
-        self._requests, self._events = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
-        with open(os.devnull) as nothing:
-            os.dup2(nothing.fileno(), 0)
-        os.dup2(2, 1)
-
-    def _say(self, what: str, **details: object) -> None:
-        self._events.write(b"\n" + json.dumps({"is": what, **details}).encode() + b"\n")
-        self._events.flush()
 
     def _say_reached(self, what: str, **details: object) -> None:
         reached = [self._reached.pop() for _ in range(len(self._reached))]  # Threads may be adding to it.
-        self._say(what, reached=reached, imported=bool(self._loader.loaded), **details)
+        self._channel.say(what, reached=reached, imported=bool(self._loader.loaded), **details)
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_cmdline_main(self, config: pytest.Config) -> Generator[None, object, object]:
@@ -66,12 +74,14 @@ class Worker:
     def pytest_runtestloop(self, session: pytest.Session) -> Generator[None, object, object]:
         for item in session.items:
             _stop_at_first_failing_example(item)
-        forks = self._plan["survey"] and self._plan["fork"] and can_fork()
-        self._say_reached("collected", forks=forks)
+        forks = self._plan["role"] == "survey" and self._plan["fork"] and can_fork()
+        self._say_reached("collected")
         if not forks:
             _select(session, self._plan["tests"])
-            return (yield)
-        already_imported = set(sys.modules)
+            try:
+                return (yield)
+            finally:
+                self._say_ran(serves=False)
         if not self._serve(session):
             session.items = []
             return (yield)
@@ -80,57 +90,51 @@ class Worker:
             with suppress(session.Failed):
                 yield
             internals.tear_down_session(session)
-            if self._plan["survey"]:
-                self._modules_file.write_text(
-                    json.dumps([name for name in sys.modules if name not in already_imported])
-                )
+            whole = self._plan["tests"] is None and not session.testsfailed
+            self._say_ran(serves=True, loose_ends=whole and _has_loose_ends(session.config))
             status = int(bool(session.testsfailed))
         finally:
             os._exit(status)  # What the session set up before the fork is not the fork's to tear down.
 
+    def _say_ran(self, **details: object) -> None:
+        self._say_reached("ran", modules=shared_modules() if self._leftovers else [], **details)
+
     def _serve(self, session: pytest.Session) -> bool:
         """Returns true in each fork, whose tests it has selected, and then false once no more are wanted."""
-        if self._fork():
+        if self._channel.fork():
             return True
-        self._plan["survey"] = False
-        self._warm_up()
+        self._leftovers = None
+        requests = self._channel.requests()
+        import_early(next(requests, ()))
         functions = Functions(self._loader)
         gc.freeze()  # Or each fork's first collection would touch, and so copy, every page.
-        self._say_reached("collected", forks=can_fork())
-        for request in self._requests:
-            if self._fork():
+        self._say_reached("ready", forks=can_fork())
+        for tests in requests:
+            if self._channel.fork():
+                self._plan["tests"] = tests
                 functions.swap()
-                _select(session, json.loads(request))
+                _select(session, tests)
                 return True
         return False
 
-    def _fork(self) -> bool:
-        seeded = random.getstate()
-        if pid := os.fork():
-            self._say("ended", status=os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]))
-            return False
-        try:
-            os.setpgid(0, 0)
-            self._say("forked", group=os.getpid())
-        except OSError:  # Nobody is listening, so nobody would end this process.
-            os._exit(1)
-        random.setstate(seeded)  # A fork seeds it afresh.
-        return True
-
-    def _warm_up(self) -> None:
-        """Import once what each fork would. The user's own modules are left for their tests to import."""
-        with suppress(FileNotFoundError):
-            for name in json.loads(self._modules_file.read_text()):
-                if name.partition(".")[0] in _SAFE_TO_IMPORT_EARLY and not name.endswith("__main__"):
-                    with suppress(Exception):
-                        import_module(name)
-
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, object, object]:
-        self._say("started", test=item.nodeid)
+        self._channel.say("started", test=item.nodeid)
+        if self._leftovers:
+            self._shared = [getattr(item, "module", None), *self._loader.modules()]
+            self._leftovers.watch(self._shared)
         result = yield
-        self._say_reached("finished", test=item.nodeid)
+        leaves_state = self._leftovers and self._leftovers.changed(self._shared)
+        self._say_reached("finished", test=item.nodeid, leaves_state=leaves_state)
         return result
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_call(self, item: pytest.Item) -> None:
+        if self._leftovers:
+            fixtures = [each for each in internals.active_fixtures(item).values() if each.scope != "function"]
+            values = [each.cached_result[0] for each in fixtures if each.cached_result]
+            self._leftovers.watch(values)
+            self._shared += values
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_makereport(
@@ -154,10 +158,27 @@ class Worker:
             rules = list(dict.fromkeys([finding["rule"] for finding in findings] + self._rules))
             crash = getattr(report.longrepr, "reprcrash", None)
             message = crash.message.partition("\n")[0] if crash else report.longreprtext.strip().rpartition("\n")[2]
-            self._say("failed", test=report.nodeid, rules=rules, message=message)
+            self._channel.say("failed", test=report.nodeid, rules=rules, message=message)
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         self.pytest_runtest_logreport(report)
+
+
+def _has_loose_ends(config: pytest.Config) -> bool:
+    """Whether the end of the session, which a fork leaves out, might yet fail or hang."""
+    unraisable: list[object] = []
+    sys.unraisablehook = unraisable.append
+    with warnings.catch_warnings(action="error"):
+        gc.collect()
+    hooks = config.hook.pytest_sessionfinish, config.hook.pytest_unconfigure
+    installed = [getattr(plugin, "__name__", "") for plugin, _ in config.pluginmanager.list_plugin_distinfo()]
+    known = {name.partition(".")[0] for name in ("_pytest", __name__, *installed)}
+    return (
+        bool(unraisable)
+        or any(not thread.daemon for thread in threading.enumerate() if thread is not threading.current_thread())
+        or not {each.function.__module__.partition(".")[0] for hook in hooks for each in hook.get_hookimpls()} <= known
+        or cast(Collector, config.pluginmanager.get_plugin(Collector.NAME)).must_fail()
+    )
 
 
 def _select(session: pytest.Session, tests: Sequence[str] | None) -> None:
