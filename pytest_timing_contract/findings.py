@@ -1,11 +1,15 @@
 """What a rule reports, and the one catalogue of rules."""
 
+import re
 from collections.abc import Iterable
 from typing import Any, Literal
 
 import attrs
 
 Subject = Literal["comparison", "turn", "clock"]
+
+DELIBERATE_READ = re.compile(r"#\s*timing:\s*host-clock(?![\w-])")
+"""The comment that spares a line both `host-clock-read` and the linter's TIM006."""
 
 
 @attrs.frozen(kw_only=True)

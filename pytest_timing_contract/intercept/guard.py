@@ -1,7 +1,6 @@
 """Reports the lines of the project that read the host clock. Every read still gets the real time."""
 
 import linecache
-import re
 import sys
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
@@ -12,13 +11,12 @@ from types import CodeType, FrameType
 import attrs
 
 from ..clocks import TurnClock
-from ..findings import Finding
+from ..findings import DELIBERATE_READ, Finding
 from .core import Interceptor
 from .modules import OWN_PACKAGE, within
 from .project import Project
 from .threads import Bystanders
 
-_DELIBERATE = re.compile(r"#\s*timing:\s*host-clock(?![\w-])")
 # These call a field's factory on behalf of whoever makes the object.
 _GO_BETWEENS = (OWN_PACKAGE, "attr", "attrs", "dataclasses", "pydantic", "pydantic_core", "typing")
 _LONGEST_QUOTE = 120
@@ -114,7 +112,7 @@ class Guard(Interceptor):
         linecache.checkcache(read.filename)
         first, last, _, _ = next(islice(read.code.co_positions(), read.offset // 2, None))
         lines = range(first or read.line, (last or read.line) + 1)
-        return any(_DELIBERATE.search(linecache.getline(read.filename, line)) for line in lines)
+        return any(DELIBERATE_READ.search(linecache.getline(read.filename, line)) for line in lines)
 
     def _finding(self, read: _Read) -> Finding:
         message = f"{self._project.show(read.filename)}:{read.line}: {read.module}.{read.code.co_qualname} {read.deed}"

@@ -11,6 +11,7 @@ from typing import Any
 
 import attrs
 
+from ..findings import DELIBERATE_READ
 from ..usage import TimingUsageError
 from .aliases import Aliases
 from .config import Config
@@ -29,7 +30,6 @@ RULES: dict[str, Callable[[Aliases, Config], Hits]] = {
     "TIM006": host_read,
 }
 _NOQA = re.compile(r"#\s*noqa\b(?P<listed>\s*:\s*(?P<codes>(?:[A-Z]+\d*\b[\s,]*)*))?", re.IGNORECASE)
-_DELIBERATE = re.compile(r"#\s*timing:\s*host-clock(?![\w-])")
 
 
 @attrs.frozen(kw_only=True, order=True)
@@ -52,7 +52,7 @@ def lint_source(source: str, config: Config) -> list[SourceFinding]:
         raise TimingUsageError("can't be parsed: an expression is too long, or nested too deeply") from None
     if not hits:
         return []
-    comments = _comments(source) if _NOQA.search(source) or _DELIBERATE.search(source) else {}
+    comments = _comments(source) if _NOQA.search(source) or DELIBERATE_READ.search(source) else {}
     lines = source.encode().split(b"\n")  # A node's offset is in UTF-8 bytes, and a form feed ends no line.
     return sorted(
         {
@@ -83,7 +83,7 @@ def _comments(source: str) -> dict[int, str]:
 
 
 def _spares(comment: str, code: str) -> bool:
-    if code == "TIM006" and _DELIBERATE.search(comment):
+    if code == "TIM006" and DELIBERATE_READ.search(comment):
         return True
     return any(
         not noqa["listed"] or not {code, "TIM"}.isdisjoint(re.findall(r"\w+", noqa["codes"].upper()))
