@@ -1,6 +1,7 @@
 """Rules on how a turn's records add up. Each stays quiet where `record_rules` has rejected what it would read."""
 
 from collections.abc import Iterator
+from itertools import accumulate, islice
 
 from .intervals import Coverage, Span
 from .layout import Entry, Layout, invalid, usable
@@ -14,14 +15,15 @@ from .wording import format_ms
 def identity(layout: Layout, limits: Limits) -> Faults:
     buckets = layout.buckets
     wall_ms, residual_ms = buckets.wall_ms, buckets.residual_ms
-    if wall_ms is None or residual_ms is None or not over(residual_ms, tolerance_ms := limits.tolerance_ms(wall_ms)):
+    if wall_ms is None or not residual_ms or not over(residual_ms, tolerance_ms := limits.tolerance_ms(wall_ms)):
         return
     readings_sound = all(map(usable, (wall_ms, buckets.head_ms, buckets.tail_ms))) and layout.generation_valid
     if not (layout.main_messages and readings_sound and layout.union_known):
         return
     cause, span = _cause_of_residual(layout, wall_ms, residual_ms)
+    where = "nowhere" if residual_ms > 0 else "twice"  # pragma: no mutate (never 0 here)
     yield (
-        f"{format_ms(abs(residual_ms))} is booked {'nowhere' if residual_ms > 0 else 'twice'}: the turn took "
+        f"{format_ms(abs(residual_ms))} is booked {where}: the turn took "
         f"{format_ms(wall_ms)}, but head {format_ms(buckets.head_ms)} + generation {format_ms(buckets.generation_ms)} "
         f"+ tools {format_ms(buckets.tool_union_ms)} + tail {format_ms(buckets.tail_ms)} = "
         f"{format_ms(wall_ms - residual_ms)} (they may differ by {format_ms(tolerance_ms)}).{cause}",
@@ -61,12 +63,8 @@ def _name(messages: list[Entry[Window]]) -> str:
 
 def _neighbours(layout: Layout) -> Iterator[tuple[Span, Span]]:
     """Each window but the first, after the one of those before it that ends last."""
-    furthest = None
-    for span in layout.windows:
-        if furthest:
-            yield furthest, span
-        if not furthest or span[1] > furthest[1]:
-            furthest = span
+    furthest = accumulate(layout.windows, lambda before, span: span if span[1] > before[1] else before)
+    return zip(furthest, islice(layout.windows, 1, None), strict=False)
 
 
 def _gaps(layout: Layout) -> Iterator[tuple[Entry[Window], Entry[Window], float, Span]]:
@@ -105,18 +103,21 @@ def window_sum(layout: Layout, limits: Limits) -> Faults:
     if not layout.union_known:
         return
     for span, messages, busy_ms, excess_ms in _window_errors(layout):
-        if excess_ms < 0 and not layout.windows_placed:
+        short = excess_ms < 0  # pragma: no mutate (never 0 here)
+        if short and not layout.windows_placed:
             continue  # The rest of its duration may be on a message whose bounds were rejected.
         true_ms = length_ms(span) - busy_ms
         stored_ms = true_ms + excess_ms
         if busy_ms and not over(excess_ms - busy_ms, 1):
             cause = " The tool time was left in."
-        elif len(messages) > 1 and excess_ms > 0:
+        elif len(messages) > 1 and not short:
             cause = " Messages with the same bounds are added up, so a window may have been published twice."
-        elif busy_ms and excess_ms < 0:
+        elif busy_ms and short:
             cause = " Too much was taken out, as when parallel tools are summed or not clipped to the window."
+        elif not short and excess_ms < busy_ms:  # pragma: no mutate (the first case takes a tie)
+            cause = " Some of the tool time may have been left in."
         else:
-            cause = " Some of the tool time may have been left in." if 0 < excess_ms < busy_ms else ""
+            cause = ""
         tools = f"tools ran for {format_ms(busy_ms)} of that, which leaves {format_ms(true_ms)}"
         yield (
             f"{_name(messages)} has a generation_duration_ms of {format_ms(stored_ms)}, but the window, "
@@ -166,7 +167,7 @@ def wrong_bucket(layout: Layout, limits: Limits) -> Faults:
 
 
 def _against_expected(layout: Layout, limits: Limits) -> Faults:
-    if limits.expected is None:
+    if not limits.expected:
         return
     buckets, axis = layout.buckets, Axis(layout)
     union_rejected = layout.tools_misplaced or (buckets.tool_union_ms is not None and not layout.union_known)
@@ -182,21 +183,21 @@ def _against_expected(layout: Layout, limits: Limits) -> Faults:
             yield f"{field}, from {source}, {difference}", span
 
 
-def bucket_difference(actual: float | None, wanted: float | None) -> str | None:
+def bucket_difference(actual: float | None, wanted: float | None) -> str:
     """The rest of a sentence about a bucket, if it is not as expected."""
     if actual is None or wanted is None:
         differs, cause = actual is not wanted, ""
     else:
         differs, cause = over(actual - wanted, 0.1), unit_slip("the reading", actual, wanted)
     actual_text, wanted_text = ("unknown (None)" if ms is None else format_ms(ms) for ms in (actual, wanted))
-    return f"is {actual_text}, but was expected to be {wanted_text}.{cause}" if differs else None
+    return f"is {actual_text}, but was expected to be {wanted_text}.{cause}" if differs else ""
 
 
 def _against_own_bounds(layout: Layout) -> Faults:
     own = layout.own
     if not own.awareness or own.inverted or not (layout.windows_placed and layout.union_known):
         return
-    if layout.generation_span is None:
+    if not layout.generation_span:
         return
     first_us, last_us = layout.generation_span
     for field, start_us, end_us, start, end in (

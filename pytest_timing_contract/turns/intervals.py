@@ -65,7 +65,7 @@ def epoch_us(moment: datetime, awareness: set[bool]) -> int:
 
     Python subtracts two datetimes in one zone as they are written, so across a fold an hour would come out as 0.
     """
-    aware = moment.tzinfo is not None and moment.utcoffset() is not None
+    aware = moment.tzinfo is not None and moment.utcoffset() is not None  # pragma: no mutate (no tzinfo is falsy)
     awareness.add(aware)
     since = _subtract(moment, EPOCH if aware else _NAIVE_EPOCH)
     return (since.days * 86_400 + since.seconds) * 1_000_000 + since.microseconds

@@ -21,7 +21,7 @@ def _expected(value: Buckets | HasBuckets | None) -> Buckets | None:
     if not isinstance(buckets, Buckets):
         raise misfit("Buckets, or an object whose .buckets is, such as a script", value)
     for name, reading in attrs.asdict(buckets).items():
-        if reading is not None and not isfinite(reading):
+        if reading and not isfinite(reading):
             raise misfit("finite or None", reading).inside(f".{name}")
     return buckets
 

@@ -39,7 +39,7 @@ def invalid_duration(layout: Layout, limits: Limits) -> Faults:
 def unmeasured(layout: Layout, limits: Limits) -> Faults:
     for command in layout.main_commands:
         call = command.record
-        if (not command.span or call.duration_ms is None) and resolved(call):
+        if not (command.span and call.duration_ms) and resolved(call):
             missing = _missing(call, "execution_started_at", "execution_completed_at", "duration_ms")
             if missing:
                 yield f"{command.name} ended with {call.result_status!r}, but has no {missing}.", command.span
@@ -108,7 +108,7 @@ def mixed_clocks(layout: Layout, limits: Limits) -> Faults:
     wall_ms = layout.buckets.wall_ms
     if wall_ms is not None and usable(wall_ms) and layout.stamps_us:
         span = min(layout.stamps_us), max(layout.stamps_us)
-        if length_ms(span) > wall_ms and over(length_ms(span) - wall_ms, limits.tolerance_ms(wall_ms)):
+        if over(max(length_ms(span) - wall_ms, 0), limits.tolerance_ms(wall_ms)):
             main = [entry for entry in layout.entries if entry.main and not entry.inverted]
             first, last = (next(entry for entry in main if at_us in (entry.start_us, entry.end_us)) for at_us in span)
             where = f"of {first.name}" if first is last else f"from {first.name} to {last.name}"
@@ -150,7 +150,7 @@ def first_delta(layout: Layout, limits: Limits) -> Faults:
     for message in layout.messages:
         latency_ms = message.record.first_delta_latency_ms
         # Stamps are cut to the microsecond, and a latency need not be.
-        if latency_ms is not None and usable(latency_ms) and message.span:
+        if latency_ms and usable(latency_ms) and message.span:
             window_ms = length_ms(message.span)
             if round(latency_ms - window_ms, 6) >= 0.001:
                 yield (

@@ -20,13 +20,13 @@ class _Items:
         self._newest: dict[str, Item] = {}
 
     def open(self, id: str, parent: str | None) -> Item:
-        if (item := self.by_key.get((parent, id))) is None:
+        if not (item := self.by_key.get((parent, id))):
             item = self.by_key[parent, id] = self._newest[id] = Item(id=id, parent=parent)
         return item
 
     def find(self, id: str, parent: str | None) -> Item:
         """Many streams name the parent only on an item's first event."""
-        if parent is None and (None, id) not in self.by_key and id in self._newest:
+        if not parent and (None, id) not in self.by_key and id in self._newest:
             return self._newest[id]
         return self.open(id, parent)
 
@@ -97,7 +97,7 @@ class TurnRecorder:
     def finish(self, *, crashed: bool = False) -> TurnRecord:
         """End the turn. Later events change nothing, and a later call returns the same record."""
         with self._lock:
-            if self._record is None:
+            if not self._record:
                 generations, calls = self._generations.by_key.values(), self._calls.by_key.values()
                 self._record = reduce_turn(generations, calls, (self._start_us, self._now_us()), crashed=crashed)
             return self._record

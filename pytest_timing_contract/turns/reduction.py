@@ -60,7 +60,7 @@ def _within(turn: Span, item: Item) -> Item:
     """Cut an item at the turn's bounds. One that is wholly outside them, or inverted, is left for the rules to find."""
     lo_us, hi_us = turn
     start_us, end_us = item.start_us, item.end_us
-    if start_us is not None and end_us is not None and 0 < start_us - end_us < _STAMP_GRAIN_US:
+    if start_us is not None and end_us is not None and start_us - end_us in range(_STAMP_GRAIN_US):
         end_us = start_us
     if (start_us is None or start_us <= hi_us) and (end_us is None or end_us >= lo_us):
         start_us = None if start_us is None else max(start_us, lo_us)

@@ -13,7 +13,7 @@ Rule = Callable[[Layout, Limits], Faults]
 
 def over(value_ms: float, limit_ms: float) -> bool:
     """Whether the value, of either sign, is past the limit by more than a float's rounding."""
-    return abs(value_ms) > limit_ms + 5e-7
+    return abs(value_ms) > limit_ms + 5e-7  # pragma: no mutate (the margin decides a tie)
 
 
 def length_ms(span: Span) -> float:

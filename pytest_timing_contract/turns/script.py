@@ -97,7 +97,7 @@ class TurnScript:
     @property
     def buckets(self) -> Buckets:
         """The truth. It is counted from event to event, and shares no arithmetic with the code that it judges."""
-        events = [event for event in self.events if event.parent is None]
+        events = [event for event in self.events if not event.parent]
         calls = {event.id for event in events if event.kind == "tool_start"}
         timed = calls if self.orphan_policy == "closed" else {e.id for e in events if e.kind == "tool_end"}
         unfinished = {event.id for event in events if event.kind == "generation_start"}
@@ -166,18 +166,18 @@ class TurnScript:
 
 def _check_events(events: tuple[ScriptEvent, ...]) -> None:
     starts: dict[str, ScriptEvent] = {}
-    generating: ScriptEvent | None = None
+    generating: ScriptEvent | None = None  # pragma: no mutate (only tested for truth)
     now_ms, measurable = 0, False
     for index, event in enumerate(events):
         if fault := _fault(event, now_ms, starts, generating):
             raise TimingUsageError(f"events[{index}], the {event.kind} of {brief(event.id)}, {fault}")
         now_ms = event.at_ms
         starts.setdefault(event.id, event)
-        if event.kind == "generation_start" and event.parent is None:
+        if event.kind == "generation_start" and not event.parent:
             generating = event
         elif generating and event.id == generating.id:
             measurable |= event.at_ms > generating.at_ms
-            generating = None
+            generating = None  # pragma: no mutate (only tested for truth)
     if generating:
         raise TimingUsageError(f"the generation {brief(generating.id)} never ends, so the turn has no true buckets")
     if not measurable:
@@ -189,7 +189,7 @@ def _fault(event: ScriptEvent, now_ms: int, starts: dict[str, ScriptEvent], gene
         return f"is at {event.at_ms} ms, but follows an event at {now_ms} ms"
     start = starts.get(event.id)
     if event.kind.endswith("_end"):
-        if start is None or start.kind != event.kind.replace("_end", "_start"):
+        if not start or start.kind != event.kind.replace("_end", "_start"):
             return f"has no {event.kind.replace('_end', '_start')} before it"
         if start.parent != event.parent:
             return f"has the parent {brief(event.parent)}, but its start has {brief(start.parent)}"

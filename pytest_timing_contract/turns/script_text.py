@@ -61,7 +61,7 @@ def _rows(
 
 
 def _source(event: ScriptEvent, digits: int = 0) -> str:
-    parent = "" if event.parent is None else f", {event.parent!r}"
+    parent = f", {event.parent!r}" if event.parent else ""
     return f"({str(event.at_ms).rjust(digits)}, {event.kind!r}, {event.id!r}{parent})"
 
 

@@ -68,11 +68,19 @@ _INNER_PLACES = [(start, length) for length in (1, 2, 4, 7) for start in range(3
 _INNER_GENERATIONS = (*[None] * 12, *_INNER_PLACES)
 _INNER_CALLS = (*[None] * 3, *_INNER_PLACES)
 _INNER_MISHAPS = (*[""] * 5, "orphan", "generation repeats", "call repeats")
-_WALL_STEPS_MS = (*[None] * 6, 1000, -1000, 37, -37, 3_600_000, -3_600_000)
+_WALL_STEPS_MS = (*[None] * 6, 1000, -1000, 37, -37, 3_600_000, -3_600_000)  # pragma: no mutate (sample values)
 _LINGERS = range(4)
 # A failure shrinks to round numbers that are well over every rule's tolerance. The other paces are for code that
 # rounds, or that drops the seconds of a timedelta or their fraction.
-_PACES_MS = ((100,), (1000,), (13, 250, 7, 41, 999), (1501, 333, 2047), (1, 2, 1, 9), (61_001, 17, 4300), (29, 870))
+_PACES_MS = (
+    (100,),
+    (1000,),  # pragma: no mutate (a sample value)
+    (13, 250, 7, 41, 999),
+    (1501, 333, 2047),
+    (1, 2, 1, 9),
+    (61_001, 17, 4300),
+    (29, 870),
+)
 
 
 def draw_sketch(random: Random, without: frozenset[str]) -> Sketch:
@@ -82,7 +90,9 @@ def draw_sketch(random: Random, without: frozenset[str]) -> Sketch:
 
     def piece(length: int | None, starts: Sequence[int]) -> Piece | None:
         start, repeat_after = choose(starts), choose(_REPEATS) if repeats else None
-        return None if length is None else Piece(start=start, length=length, repeat_after=repeat_after)
+        if length is None:
+            return None  # pragma: no mutate (only tested for truth)
+        return Piece(start=start, length=length, repeat_after=repeat_after)
 
     def subagent() -> tuple[Piece, ...]:
         generation, call, mishap = choose(_INNER_GENERATIONS), choose(_INNER_CALLS), choose(_INNER_MISHAPS)

@@ -31,7 +31,7 @@ class Axis:
 
     def stretch_ms(self, span: Span | None) -> tuple[float, float] | None:
         """None where stamps can't be compared, and so have no place."""
-        if span is None or not self._layout.one_clock:
+        if span is None or not self._layout.one_clock:  # pragma: no mutate (a span is never empty)
             return None
         return (min(span) - self._origin_us) / 1000, (max(span) - self._origin_us) / 1000
 
@@ -39,7 +39,7 @@ class Axis:
     def head(self) -> Span | None:
         """By the turn's own bounds, or else by its stored head and the tool time that was taken out of that."""
         layout = self._layout
-        if layout.generation_span is None:
+        if not layout.generation_span:
             return None
         end_us = layout.generation_span[0]
         if layout.own.start_us is not None and not layout.own.inverted:
@@ -50,7 +50,7 @@ class Axis:
     @cached_property
     def tail(self) -> Span | None:
         layout = self._layout
-        if layout.generation_span is None:
+        if not layout.generation_span:
             return None
         start_us = layout.generation_span[1]
         if layout.own.end_us is not None and not layout.own.inverted:

@@ -24,7 +24,7 @@ _OVERHANG_NS = 5_000_000
 
 
 def _bounds(span: TraceSpan | None) -> Span | None:
-    if span is None or span.start_ns is None or span.end_ns is None or span.end_ns < span.start_ns:
+    if not span or span.start_ns is None or span.end_ns is None or span.end_ns < span.start_ns:
         return None
     return span.start_ns, span.end_ns
 
@@ -50,9 +50,9 @@ class TraceLayout:
             self.tail = max(end for _, end in windows), wall[1]
 
         def idle(stretch: Span | None) -> int | None:
-            return None if stretch is None else stretch[1] - stretch[0] - tools.between(*stretch)
+            return stretch[1] - stretch[0] - tools.between(*stretch) if stretch else None
 
-        wall_ns = None if wall is None else wall[1] - wall[0]
+        wall_ns = wall[1] - wall[0] if wall else None
         head_ns, tail_ns = idle(self.head), idle(self.tail)
         nanoseconds = {
             "wall_ms": wall_ns,
@@ -66,7 +66,7 @@ class TraceLayout:
 
     def _clipped(self, spans: Iterable[TraceSpan]) -> list[Span]:
         bounded = [bounds for span in spans if (bounds := _bounds(span))]
-        if self.wall is None:
+        if not self.wall:
             return bounded
         lo, hi = self.wall
         return [(min(max(start, lo), hi), min(max(end, lo), hi)) for start, end in bounded]
@@ -107,7 +107,7 @@ def unmeasured(layout: TraceLayout, limits: Limits) -> Faults:
     for span in turn.spans:
         if span.start_ns is None or span.end_ns is None:
             yield f"{_name(span)} has no {'start' if span.start_ns is None else 'end'} time.", None
-    if turn.root is None:
+    if not turn.root:
         yield (
             f"{_name(turn.first)} has no agent or chain span above it, so the turn's wall time is unknown. "
             "That span ends last: flush the exporter before the process exits, and keep a trace in one file.",
@@ -122,7 +122,7 @@ def unmeasured(layout: TraceLayout, limits: Limits) -> Faults:
 
 
 def overhang(layout: TraceLayout, limits: Limits) -> Faults:
-    if layout.wall is None:
+    if not layout.wall:
         return
     lo, hi = layout.wall
     for span in layout.turn.spans:
@@ -157,14 +157,14 @@ def _describe_gap(layout: TraceLayout, gap: Span) -> str:
         start, end = _bounds(span) or (0, 0)
         return (min(end, gap[1]) - max(start, gap[0])) / (max(end, gap[1]) - min(start, gap[0]))
 
-    nearest = max(layout.turn.others, key=likeness, default=None)
-    inside = _name(nearest) if nearest and likeness(nearest) > 0 else "no other span"
+    candidates = [span for span in layout.turn.others if likeness(span) > 0]
+    inside = _name(max(candidates, key=likeness)) if candidates else "no other span"
     start_ms, end_ms = layout.stretch_ms(gap)
     return f"from {format_ms(start_ms)} to {format_ms(end_ms)}, where {inside} ran"
 
 
 def wrong_bucket(layout: TraceLayout, limits: Limits) -> Faults:
-    if limits.expected is None or not layout.sound:
+    if not (limits.expected and layout.sound):
         return
     places = {
         "wall_ms": None,

@@ -2,6 +2,7 @@ import base64
 import json
 from datetime import UTC, datetime, timedelta
 
+import attrs
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -9,6 +10,7 @@ from hypothesis import strategies as st
 from pytest_timing_contract.readers.recording import read_recording
 from pytest_timing_contract.turns import Limits
 from pytest_timing_contract.turns.trace_rules import check_trace_turn
+from pytest_timing_contract.turns.traces import turns_in
 
 # An outline, its (wall, head, generation, tools, tail, residual), and its findings.
 TURNS = {
@@ -66,6 +68,14 @@ TURNS = {
         (2000, 0, 1000, None, 0, 1000),
         ["inverted"],
     ),
+    "a span may take no time": ("agent 0 2000\n model 0 2000\n tool 500 500", (2000, 0, 2000, 0, 0, 0), []),
+    "wholly outside": (
+        "agent 100 2100\n model 0 50\n model 2200 2300",
+        (2000, 0, 0, 0, 0, 2000),
+        ["overhang", "overhang", "coverage"],
+    ),
+    "wholly before": ("agent 100 2100\n model 0 50", (2000, 0, 0, 0, 2000, 0), ["overhang"]),
+    "wholly after": ("agent 0 2000\n model 2100 2200", (2000, 2000, 0, 0, 0, 0), ["overhang"]),
     "inverted root": ("agent 2000 0\n model 0 500", (None, None, 500, 0, None, None), ["inverted"]),
     "never ended": ("agent 0 2000\n model 0 2000\n tool 500 -", (2000, 0, 2000, None, 0, 0), ["unmeasured"]),
     "rootless": ("model 0 500\ntool 400 900\nmodel 1000 1100", (None, None, 500, 500, None, None), ["unmeasured"]),
@@ -80,6 +90,34 @@ def test_turn(check, make, outline, buckets, rules):
     assert result.exit == bool(rules)
 
 
+def turn_of(make, outline):
+    [(_, turn)] = read_recording(json.dumps(make.otlp(outline)).encode()).turns
+    return turn
+
+
+@pytest.mark.parametrize("outline", [row[0] for row in TURNS.values()], ids=TURNS)
+def test_a_stamp_on_the_epoch_is_a_stamp_like_any_other(make, outline):
+    """As the SDK gives on a clock that starts at 0. In a file, 0 means unset."""
+    turn = turn_of(make, outline)
+
+    def judged(epoch_ns):
+        spans = [
+            attrs.evolve(span, start_ns=span.start_ns - epoch_ns, end_ns=span.end_ns and span.end_ns - epoch_ns)
+            for span in dict.fromkeys([*turn.spans, *turn.others])
+        ]
+        [moved] = turns_in([*spans, *(attrs.evolve(span, end_ns=None) for span in spans)])
+        result = check_trace_turn(moved, Limits())
+        return result.buckets, result.findings, result.timeline()
+
+    for stamp in {at_ns for span in turn.spans for at_ns in (span.start_ns, span.end_ns) if at_ns}:
+        assert judged(stamp) == judged(0)
+
+
+def test_a_turn_may_take_no_time(make):
+    result = check_trace_turn(turn_of(make, "agent 5 5\n model 5 5"), Limits())
+    assert (attrs.astuple(result.buckets), result.findings) == ((0,) * 6, ())
+
+
 @pytest.mark.parametrize(("end", "rules"), [(950, []), (949, ["coverage"])])
 def test_coverage_has_a_floor(check, make, end, rules):
     files = {"t.json": make.otlp(f"agent 0 2000\n model 0 {end}\n model 1000 2000")}
@@ -87,11 +125,19 @@ def test_coverage_has_a_floor(check, make, end, rules):
     assert check(files, "--json", "--max-residual-pct=0", "--min-turn-ms=2001").rules == [[]]
 
 
-def test_coverage_names_the_stretch_and_the_span_in_it(check, make):
-    result = check(
-        {"t.json": make.otlp("agent 0 2000\n step 0 2000\n  model 0 500\n  hook 510 990\n  model 1000 2000")}
-    )
-    assert "from 500ms to 1000ms, where span 'hook'" in result.out
+@pytest.mark.parametrize(
+    ("others", "named"),
+    [
+        (["step 0 2000", "hook 510 990"], "span 'hook'"),
+        (["early 0 1000", "hook 550 950"], "span 'hook'"),
+        (["late 500 2000", "hook 550 950"], "span 'hook'"),
+        (["opening 500 550", "closing 950 1000", "hook 450 1050"], "span 'hook'"),
+        (["before 0 500", "after 1000 2000"], "no other span"),
+    ],
+)
+def test_coverage_names_the_stretch_and_the_span_most_like_it(check, make, others, named):
+    outline = "\n ".join(["agent 0 2000", "model 0 500", "model 1000 2000", *others])
+    assert f"from 500ms to 1000ms, where {named}" in check({"t.json": make.otlp(outline)}).out
 
 
 @pytest.mark.parametrize(("scope", "wall_ms"), [("gcp.vertex.agent", 3000), ("other", 2000)])
@@ -159,8 +205,7 @@ def test_buckets_equal_labelling_each_millisecond(make, models, tools):
         return "tail_ms" if ms >= max(end for _, end in models) else "residual_ms"
 
     lines = [f" {name} {start} {end}" for name, spans in (("model", models), ("tool", tools)) for start, end in spans]
-    [(_, turn)] = read_recording(json.dumps(make.otlp("\n".join(["agent 5 35", *lines]))).encode()).turns
-    buckets = check_trace_turn(turn, Limits()).buckets
+    buckets = check_trace_turn(turn_of(make, "\n".join(["agent 5 35", *lines])), Limits()).buckets
     labels = [label(ms) for ms in range(5, 35)]
     for name in ("head_ms", "generation_ms", "tool_union_ms", "tail_ms", "residual_ms"):
         assert getattr(buckets, name) == labels.count(name)

@@ -5,6 +5,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta, timezone
 
+import attrs
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -29,14 +30,14 @@ def t(ms):
     return START + timedelta(milliseconds=ms)
 
 
-def record(*events, end=1000, crashed=False):
+def record(*events, end=1000, crashed=False, start=START):
     """Each event is (ms, kind, id), and perhaps a dict of keywords."""
-    clock = FakeClock()
+    clock = FakeClock(start)
     recorder = TurnRecorder(TurnClock(clock))
     for at_ms, kind, id, *keywords in events:
-        clock.advance(t(at_ms) - clock.now(UTC))
+        clock.advance(start + timedelta(milliseconds=at_ms) - clock.now(UTC))
         getattr(recorder, kind)(id, **dict(*keywords))
-    clock.advance(t(end) - clock.now(UTC))
+    clock.advance(start + timedelta(milliseconds=end) - clock.now(UTC))
     return recorder.finish(crashed=crashed)
 
 
@@ -152,6 +153,25 @@ def test_a_start_that_was_never_seen_is_not_made_up():
     assert rules(turn) == {"unmeasured"}
 
 
+@pytest.mark.parametrize("later", [[], [OPEN, CLOSE]], ids=["alone", "as the next starts"])
+def test_a_first_generation_with_only_an_end_is_no_window(later):
+    turn = record((100, "generation_end", "first"), *later)
+    assert (turn.harness_startup_ms, turn.messages[0].started_at, turn.messages[0].generation_duration_ms) == (
+        None,
+    ) * 3
+
+
+def test_a_subagents_call_with_only_an_end_is_still_the_subagents():
+    turn = record(OPEN, (300, "tool_end", "t", {"parent": "p"}), CLOSE)
+    assert (turn.commands[0].tool_name, buckets(turn)) == (None, (100, 800, 0, 100))
+
+
+@pytest.mark.parametrize(("at_ms", "latency_ms"), [(99, None), (100, 0), (900, 800), (901, None)])
+def test_a_first_delta_counts_within_its_window(at_ms, latency_ms):
+    [window] = record(OPEN, (500, "first_delta", "g", {"at": t(at_ms)}), CLOSE).messages
+    assert window.first_delta_latency_ms == latency_ms
+
+
 def test_a_subagent_may_reuse_ids_and_name_its_parent_once():
     inner = {"parent": "t"}
     turn = record(
@@ -181,7 +201,9 @@ def test_a_subagent_with_calls_and_no_generation_is_not_counted():
         (t(200).astimezone(timezone(timedelta(hours=2))), t(500).isoformat(), (100, 500, 300, 100)),
         (t(-30), t(200), (0, 700, 200, 100)),
         (t(800), t(1030), (100, 700, 200, 0)),
-        (t(200.6), t(200), (100, 800, 0, 100)),
+        (t(-30), t(0), (100, 800, 0, 100)),
+        (t(1000), t(1030), (100, 800, 0, 100)),
+        (t(200.999), t(200), (100, 800, 0, 100)),
     ],
 )
 def test_a_childs_stamps(start, end, expected):
@@ -189,10 +211,35 @@ def test_a_childs_stamps(start, end, expected):
     assert buckets(record(OPEN, *call, CLOSE)) == expected
 
 
-@pytest.mark.parametrize(("start", "end", "rule"), [(60_000, 60_100, "mixed-clocks"), (500, 200, "inverted")])
+@pytest.mark.parametrize(("start", "end", "rule"), [(60_000, 60_100, "mixed-clocks"), (201, 200, "inverted")])
 def test_stamps_that_cannot_be_right_are_left_for_the_rules(start, end, rule):
     call = [(600, "tool_start", "t", {"at": t(start)}), (600, "tool_end", "t", {"at": t(end)})]
     assert rule in rules(record(OPEN, *call, CLOSE))
+
+
+@pytest.mark.parametrize(
+    "stream",
+    [
+        [(100, "generation_start"), (200, "first_delta"), (300, "generation_end")],
+        [(100, "generation_start"), (100, "generation_end")],
+        [(100, "tool_start"), (200, "tool_end")],
+        [(100, "tool_end"), (200, "tool_start")],
+        [(100.5, "tool_start"), (100, "tool_end")],
+        [(1100, "tool_start"), (1200, "tool_end")],
+        [(-200, "tool_start"), (-100, "tool_end")],
+    ],
+)
+def test_an_event_on_the_epoch_is_an_event_like_any_other(stream):
+    def replay(start):
+        """With their own stamps, and then repeated without. A start that comes after its end has none."""
+        late = stream[0][1] == "tool_end"
+        stamps = [None if late and n else start + timedelta(milliseconds=ms) for n, (ms, _) in enumerate(stream)]
+        events = [(500, kind, "x", {"at": stamp}) for (_, kind), stamp in zip(stream, stamps, strict=True)]
+        turn = record(*events, *[(600, kind, "x") for _, kind in stream], start=start)
+        return attrs.asdict(turn, value_serializer=lambda _, __, v: v - start if isinstance(v, datetime) else v)
+
+    for ms, _ in stream:
+        assert replay(datetime(1970, 1, 1, tzinfo=UTC) - timedelta(milliseconds=ms)) == replay(START)
 
 
 def test_nothing_changes_after_finish():
@@ -238,6 +285,7 @@ def test_threads_that_race_on_the_same_calls_lose_and_repeat_nothing():
         (lambda recorder: recorder.tool_start(None), "id must be"),
         (lambda recorder: recorder.tool_start("t", parent=[]), r"parent must be .* not \[\]"),
         (lambda recorder: recorder.tool_start("t", at=1.5), "at must be .* not 1.5"),
+        (lambda recorder: recorder.tool_start("t", at=0), "at must be .* not 0"),
         (lambda recorder: recorder.tool_end("t", at=datetime(2000, 1, 1)), "with a time zone"),
         (lambda recorder: recorder.finish(crashed="yes"), "crashed must be True or False"),
     ],

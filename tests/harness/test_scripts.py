@@ -1,12 +1,15 @@
-from itertools import combinations
+from itertools import combinations, pairwise
 from math import inf
+from random import Random
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pytest_timing_contract import Buckets, FakeClock, TimingUsageError, TurnClock, TurnScript
-from pytest_timing_contract.strategies import HAZARDS, turn_scripts
+from pytest_timing_contract.strategies import HAZARDS, ScriptEvent, turn_scripts
+from pytest_timing_contract.turns.script_layout import write_script
+from pytest_timing_contract.turns.sketch import draw_sketch
 
 OPEN, CLOSE = (100, "generation_start", "g"), (900, "generation_end", "g")
 BUSY = TurnScript(
@@ -67,6 +70,42 @@ def test_any_hazards_can_go_together(data, without, orphan_policy):
     script = data.draw(turn_scripts(without=without, orphan_policy=orphan_policy))
     assert hazards_in(script) & without == set()
     assert script.buckets.residual_ms == 0
+
+
+def seeded_scripts(*without):
+    """Unlike Hypothesis's, these are the same on every version and in every selection of tests."""
+    hazards = frozenset(without)
+    return [write_script(draw_sketch(Random(seed), hazards), hazards, "ignored") for seed in range(100)]
+
+
+@pytest.mark.parametrize("hazard", HAZARDS)
+def test_a_hazard_goes_from_every_script(hazard):
+    assert set().union(*map(hazards_in, seeded_scripts(hazard))) == set(HAZARDS) - {hazard}
+
+
+def test_scripts_hold_exact_ties():
+    ties = {
+        (first.kind, second.kind, first.id == second.id)
+        for script in seeded_scripts("parallel_tools", "subagents")
+        for first, second in pairwise(script.events)
+        if first.at_ms == second.at_ms
+    }
+    assert ("tool_start", "tool_end", True) in ties, "a call that takes no time"
+    assert ("tool_end", "tool_start", False) in ties, "a call that starts as another ends"
+    assert ("generation_end", "generation_end", True) in ties, "an end that is repeated at once"
+
+
+def test_a_subagent_starts_while_its_call_runs():
+    for script in seeded_scripts():
+        ended = set()
+        for event in script.events:
+            assert event.kind != "generation_start" or event.parent not in ended
+            ended |= {event.id} if event.kind == "tool_end" else set()
+
+
+def test_events_may_be_given_as_objects():
+    events = [ScriptEvent(at_ms=at_ms, kind=kind, id=id) for at_ms, kind, id in (OPEN, CLOSE)]
+    assert TurnScript(events=events) == TurnScript(events=[OPEN, CLOSE])
 
 
 @pytest.mark.parametrize(("orphan_policy", "expected"), [("ignored", (400, 150, 400)), ("closed", (350, 600, 0))])
@@ -138,6 +177,7 @@ def test_the_timeline():
         ({"events": [OPEN, (200, "tool_start", "g")]}, "an id that was taken at 100 ms"),
         ({"events": [OPEN, (200, "generation_start", "h")]}, "before 'g' has ended"),
         ({"events": [OPEN, (200, "tool_start", "t", "g")]}, "no tool call of that id"),
+        ({"events": [OPEN, (200, "tool_start", "t", "")]}, "no tool call of that id"),
         ({"events": [OPEN, (200, "generation_end", "g", "t")]}, "has the parent 't', but its start has None"),
         ({"events": [OPEN, (200, "tool_strat", "t")]}, "did you mean 'tool_start'"),
         ({"events": [(0.5, "tool_start", "t")]}, r"events\[0\] must be .* not 0.5"),

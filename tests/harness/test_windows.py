@@ -3,7 +3,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from pytest_timing_contract import TimingUsageError, close_window, head_and_tail
+from pytest_timing_contract import TimingUsageError, close_window, head_and_tail, union_ms
 
 START = datetime(2030, 1, 1, tzinfo=UTC)
 
@@ -35,6 +35,15 @@ def test_close_window(item_start, now, tools, opens, generation_ms):
     assert closed == (t(opens), generation_ms)
 
 
+def test_on_a_tie_the_window_opens_at_the_mark():
+    started_at, _ = close_window(mark=t(0), item_start=t(0).astimezone(ZoneInfo("Asia/Tokyo")), now=t(1))
+    assert started_at.tzinfo is UTC
+
+
+def test_the_union_is_in_milliseconds():
+    assert union_ms(spans([(0, 200), (100, 300.5), (900, 800)])) == 300.5
+
+
 def test_a_window_across_a_fold_lasts_its_real_time():
     first = datetime(2030, 10, 27, 2, 30, tzinfo=ZoneInfo("Europe/Paris"))
     started_at, generation_ms = close_window(
@@ -62,6 +71,8 @@ def test_head_and_tail(windows, tools, expected):
     ("call", "message"),
     [
         (lambda: close_window(mark=None, now=t(1)), "mark must be the end of the previous window"),
+        (lambda: close_window(mark=0, now=t(1)), "mark must be a datetime .* not 0"),
+        (lambda: close_window(mark=t(0), item_start=0, now=t(1)), "item_start must be a datetime .* not 0"),
         (lambda: close_window(mark=t(0), now=1.5), "now must be a datetime .* not 1.5"),
         (lambda: close_window(mark=t(0), now=datetime(2030, 1, 1)), "naive and aware"),
         (lambda: close_window(mark=t(0), now=t(1), tools=[(t(0), None)]), r"tools\[0\] must be"),

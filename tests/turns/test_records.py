@@ -71,6 +71,16 @@ def test_our_own_records_are_built_by_keyword():
     assert as_turn(attrs.asdict(turn)) == pickle.loads(pickle.dumps(turn)) == turn
 
 
+@pytest.mark.parametrize("record", [Window, ToolCall, TurnRecord, Buckets])
+def test_what_is_left_out_is_unknown(record):
+    said = {name for name, value in attrs.asdict(record()).items() if value is not None}
+    assert said <= {"role", "message_id", "tool_use_ids", "crashed", "messages", "commands"}
+
+
+def test_a_wall_of_zero_leaves_a_residual():
+    assert Buckets(wall_ms=0, head_ms=5).residual_ms == -5
+
+
 def test_a_turn_is_a_snapshot():
     message = {**MESSAGE, "tool_use_ids": ["a"]}
     record = {"messages": [message]}
@@ -136,10 +146,14 @@ def test_timing_that_is_not_ours_may_hold_anything(message):
         ({"turns": [{}]}, "{'turns'", "pass each of its 'turns'"),
         ({"duration_seconds": "3"}, "duration_seconds must be a number", "not '3'"),
         ({"harness_startup_ms": True}, "harness_startup_ms must be a number", "not True"),
+        ({"harness_teardown_ms": ""}, "harness_teardown_ms must be a number", "not ''"),
+        ({"started_at": 0}, "started_at must be a datetime", "not 0"),
         ({"tool_union_ms": 1j}, "tool_union_ms must be a number", "not 1j"),
         ({"crashed": "no"}, "crashed must be True or False", "not 'no'"),
         ({"messages": "hello"}, "messages must be a list", "not 'hello'"),
         ({"commands": {"a": 1}}, "commands must be a list", "not {'a': 1}"),
+        ({"commands": {}}, "commands must be a list", "not {}"),
+        ({"messages": [{"generation_duration_ms": 0, "started_at": "noon"}]}, "messages[0].started_at", "not 'noon'"),
         ({"messages": [MESSAGE, 5]}, "messages[1] must be a mapping", "not 5"),
         ({"commands": [{"name": "ls"}]}, "commands[0] must be a mapping", "not {'name': 'ls'}"),
         ({"messages": [MESSAGE, {**MESSAGE, "started_at": "noon"}]}, "messages[1].started_at must be a", "not 'noon'"),
@@ -170,6 +184,7 @@ def test_a_record_built_wrongly_names_the_field():
         ("floor_ms", "5"),
         ("expect_generation", "no"),
         ("expected", {"wall_ms": 1}),
+        ("expected", {}),
         ("expected", SimpleNamespace(buckets=3)),
     ],
 )

@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from pytest_timing_contract import Buckets, TimingContractError, assert_timing_captured, decompose
 from pytest_timing_contract.findings import RULES
 from pytest_timing_contract.turns import Limits, as_turn, check_turn
+from pytest_timing_contract.turns.wording import format_ms
 
 NAN, INF = math.nan, math.inf
 
@@ -174,6 +175,7 @@ THRESHOLDS = [
     ("tool-duration", *[with_tool(tool(1000, 1500, ms)) for ms in (505, 505.001)]),
     ("tool-duration", *[with_tool(tool(1000, 1500, ms)) for ms in (495, 494.999)]),
     ("tool-duration", *[turn(commands=[tool(100, 110, ms)], head=490) for ms in (11, 11.001)]),
+    ("tool-duration", *[with_tool(tool(1000, 1500, ms)) for ms in (500, 0)]),
     ("tool-duration", *[delegating(call=tool(1400, 1500, ms)) for ms in (101, 102)]),
     ("stored-union", *[with_tool(tool(1000, 1500), tool_union_ms=ms) for ms in (501, 501.001)]),
     ("stored-union", *[with_tool(tool(1000, 1500), tool_union_ms=ms) for ms in (None, 0)]),
@@ -217,6 +219,35 @@ THRESHOLDS = [
 def test_each_rule_at_both_sides_of_its_threshold(rule, within, past):
     assert rules(within) == ""
     assert rules(past) == rule
+
+
+def stamps_in(value):
+    if isinstance(value, dict | list):
+        return set().union(*map(stamps_in, value.values() if isinstance(value, dict) else value))
+    return {value.replace(tzinfo=None)} if isinstance(value, datetime) else set()
+
+
+def moved(value, by):
+    if isinstance(value, dict):
+        return {key: moved(item, by) for key, item in value.items()}
+    if isinstance(value, list):
+        return [moved(item, by) for item in value]
+    return value + by if isinstance(value, datetime) else value
+
+
+def test_a_stamp_on_the_epoch_is_a_stamp_like_any_other():
+    def judged(record):
+        result = check(record)
+        return result.buckets, [(f.rule, f.stretch_ms) for f in result.findings], result.timeline()
+
+    for record in [turn(completed_at=at(-100)), *(past for _, _, past in THRESHOLDS)]:
+        for stamp in stamps_in(record):
+            assert judged(moved(record, datetime(1970, 1, 1) - stamp)) == judged(record)
+
+
+def test_a_wall_of_zero_between_equal_bounds_is_held_to_the_rules():
+    found = rules(turn(wall=0, started_at=at(0), completed_at=at(0)))
+    assert found == "identity mixed-clocks wrong-bucket"
 
 
 def test_every_turn_rule_of_the_catalogue_is_tested():
@@ -270,7 +301,14 @@ def test_expected_pins_each_bucket(field, wrap):
 def test_expected_tells_an_unknown_union_from_zero():
     record = turn(commands=[tool(900, None, None, "unknown")])
     assert rules(record, expected=Buckets(wall_ms=3000, head_ms=500, generation_ms=2000, tail_ms=500)) == ""
-    assert rules(record, expected=decompose(turn())) == "wrong-bucket"
+    [finding] = check(record, expected=decompose(turn())).findings
+    assert finding.rule == "wrong-bucket"
+    assert finding.message.endswith("is unknown (None), but was expected to be 0ms.")
+
+
+def test_expected_spares_a_union_that_lacks_a_call():
+    record = turn(commands=[tool(900, 900), tool(None, None, 100)])
+    assert rules(record, expected=attrs.evolve(decompose(turn()), tool_union_ms=100)) == "unmeasured"
 
 
 def test_errors_that_cancel_in_the_identity_are_still_seen():
@@ -300,12 +338,16 @@ def test_the_error_is_an_assertion_error_with_every_finding():
             (1000, 2500),
         ),
         (turn([window(500, 2500, 2)]), "window-sum", ["1000 times too small"], (500, 2500)),
+        (turn([window(500, 2500, 1700)], [tool(1000, 1500)]), "window-sum", ["Some of the tool time"], (500, 2500)),
         (turn([window(500, 2500)] * 2), "window-sum", ["1 more", "published twice"], (500, 2500)),
         (turn([window(500, 2500, 1000)], [tool(1000, 1500)] * 2), "window-sum", ["summed"], (500, 2500)),
         (turn(commands=[tool(1200, 1500)]), "identity", ["300ms is booked twice", "messages[0]"], (500, 2500)),
         (turn(commands=[tool(100, 300)], started_at=at(0)), "identity", ["head must leave out"], (100, 500)),
         (turn(commands=[tool(2600, 2800)]), "identity", ["tail must leave out"], (2500, 2800)),
         (two(1000, 1200), "identity", ["200ms is booked nowhere", "gap after messages[0]"], (1000, 1200)),
+        ({**two(1000, 1190), "harness_teardown_ms": 490}, "identity", ["200ms", "gap after"], (1000, 1190)),
+        ({**two(1000, 1189), "harness_teardown_ms": 489}, "identity", ["200ms is booked nowhere"], None),
+        (turn([window(500, None, 2000)], tail=100), "identity", ["400ms is booked nowhere"], None),
         (turn(tail=100), "identity", ["took 3000ms", "= 2600ms", "suspect the head, the tail"], None),
         (turn(wall=3_000_000), "identity", ["duration_seconds: it is 1000 times too large"], None),
         (two(1000, 1500, [tool(1010, 1400)]), "window-gap", ["110ms between messages[0]", "messages[1]"], (1400, 1500)),
@@ -331,6 +373,8 @@ def test_the_error_is_an_assertion_error_with_every_finding():
         (turn(started_at="2030-01-01T00:00Z"), "mixed-clocks", ["the turn has", "+00:00", "messages[0] has"], None),
         (turn(commands=[tool(9000, 9000)]), "mixed-clocks", ["messages[0] to commands[0] span 8500ms"], None),
         (turn(head=0, started_at=at(0)), "wrong-bucket", ["harness_startup_ms is 0ms", "is 500ms"], (0, 500)),
+        (turn(started_at=at(500)), "wrong-bucket", ["its first window is 0ms"], (0, 0)),
+        (turn(started_at=at(600)), "wrong-bucket", ["started_at is 100ms after"], (0, 100)),
     ],
 )
 def test_a_finding_gives_the_place_both_values_and_the_cause(record, rule, words, stretch):
@@ -353,6 +397,28 @@ def test_the_timeline_is_the_main_thread_from_the_turns_start(own_bounds):
         ("tool", "commands[2]", 2600, 2650),
         ("tail", "tail", 2500, 3000),
     ]
+
+
+@pytest.mark.parametrize(
+    ("record", "expected"),
+    [
+        (empty(), {}),
+        (turn(head=0, tail=0), {"head": (0, 0), "window": (0, 2000), "tail": (2000, 2000)}),
+        (turn(head=None, tail=None), {"window": (0, 2000)}),
+        (turn(head=-1, tail=1e15), {"window": (0, 2000)}),
+        (turn(started_at=at(600), completed_at=at(2400)), {"head": (0, 0), "window": (0, 2000), "tail": (2000, 2000)}),
+    ],
+)
+def test_a_head_or_tail_is_drawn_if_it_was_measured(record, expected):
+    assert {s["kind"]: (s["start_ms"], s["end_ms"]) for s in check(record).timeline()["stretches"]} == expected
+
+
+@pytest.mark.parametrize(
+    ("ms", "text"),
+    [(None, "—"), (0, "0ms"), (-0.0001, "0ms"), (1200.5, "1200.5ms"), (1e15, "1e+15ms"), (INF, "inf"), (NAN, "nan")],
+)
+def test_how_a_time_is_written(ms, text):
+    assert format_ms(ms) == text
 
 
 @st.composite
