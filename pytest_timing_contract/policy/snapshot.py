@@ -114,7 +114,7 @@ class Snapshot:
             for name, is_broken in _BREAKS.items():
                 if name in copied and path not in KEYED_BY_FIELD and is_broken(copied[name], prefix + name):
                     self.breaks.append((name, prefix + name, copied[name]))
-        items = copied if fields is None else copied.values()
+        items = copied.values() if fields else copied
         self._characters += sum([len(item) for item in items if type(item) in _TEXT])
         if self._characters > MOST_CHARACTERS:
             raise TimingUsageError(f"the record has over {MOST_CHARACTERS:,} characters of text: record a digest")

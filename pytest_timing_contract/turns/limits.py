@@ -16,7 +16,7 @@ class HasBuckets(Protocol):
 
 def _expected(value: Buckets | HasBuckets | None) -> Buckets | None:
     if value is None:
-        return None
+        return None  # pragma: no mutate (only tested for truth)
     buckets = getattr(value, "buckets", value)
     if not isinstance(buckets, Buckets):
         raise misfit("Buckets, or an object whose .buckets is, such as a script", value)

@@ -50,7 +50,7 @@ class TurnRecorder:
         self._lock = threading.RLock()  # Re-entrant, for a harness that finishes the turn from a signal handler.
         self._generations, self._calls = _Items(), _Items()
         self._speaking: dict[str | None, str] = {}
-        self._record: TurnRecord | None = None
+        self._record: TurnRecord | None = None  # pragma: no mutate (only tested for truth)
         self._start_us = self._now_us()
 
     def generation_start(self, id: str, *, parent: str | None = None, at: Stamp | None = None) -> None:

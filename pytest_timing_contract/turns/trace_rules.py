@@ -25,7 +25,7 @@ _OVERHANG_NS = 5_000_000
 
 def _bounds(span: TraceSpan | None) -> Span | None:
     if not span or span.start_ns is None or span.end_ns is None or span.end_ns < span.start_ns:
-        return None
+        return None  # pragma: no mutate (only tested for truth)
     return span.start_ns, span.end_ns
 
 
@@ -44,7 +44,7 @@ class TraceLayout:
         windows, calls = self._clipped(turn.generations), self._clipped(turn.tools)
         tools = Coverage(calls)
         self.busy = Coverage(windows + calls)
-        self.head = self.tail = None
+        self.head = self.tail = None  # pragma: no mutate (only tested for truth)
         if wall and windows:
             self.head = wall[0], min(start for start, _ in windows)
             self.tail = max(end for _, end in windows), wall[1]

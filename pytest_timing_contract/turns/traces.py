@@ -25,11 +25,11 @@ class TraceSpan:
 
 @attrs.frozen(kw_only=True)
 class TraceTurn:
-    root: TraceSpan | None
+    root: TraceSpan | None = None  # pragma: no mutate (only tested for truth)
     """The outermost agent or chain span. None for a trace's model and tool spans that have no such span above them."""
     generations: tuple[TraceSpan, ...]
     tools: tuple[TraceSpan, ...]
-    others: tuple[TraceSpan, ...]
+    others: tuple[TraceSpan, ...] = ()
     """The rest of the main thread: handoffs, chains and transparent spans."""
 
     @property
@@ -74,7 +74,7 @@ def _turns_of_trace(trace: dict[str, TraceSpan]) -> Iterator[TraceTurn]:
     generations = tuple(span for span in outside if span.role == "generation")
     tools = tuple(span for span in outside if span.role == "tool")
     if generations or tools:
-        yield TraceTurn(root=None, generations=generations, tools=tools, others=())
+        yield TraceTurn(generations=generations, tools=tools)
 
 
 def _turn_of(root: TraceSpan, children: Children) -> TraceTurn:

@@ -1,6 +1,7 @@
 from itertools import combinations, pairwise
 from math import inf
 from random import Random
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given, settings
@@ -72,15 +73,23 @@ def test_any_hazards_can_go_together(data, without, orphan_policy):
     assert script.buckets.residual_ms == 0
 
 
-def seeded_scripts(*without):
+def seeded_scripts(*without, orphan_policy="ignored"):
     """Unlike Hypothesis's, these are the same on every version and in every selection of tests."""
     hazards = frozenset(without)
-    return [write_script(draw_sketch(Random(seed), hazards), hazards, "ignored") for seed in range(100)]
+    return [write_script(draw_sketch(Random(seed), hazards), hazards, orphan_policy) for seed in range(100)]
 
 
+@pytest.mark.parametrize("orphan_policy", ["ignored", "closed"])
 @pytest.mark.parametrize("hazard", HAZARDS)
-def test_a_hazard_goes_from_every_script(hazard):
-    assert set().union(*map(hazards_in, seeded_scripts(hazard))) == set(HAZARDS) - {hazard}
+def test_a_hazard_goes_from_every_script(hazard, orphan_policy):
+    scripts = seeded_scripts(hazard, orphan_policy=orphan_policy)
+    assert set().union(*map(hazards_in, scripts)) == set(HAZARDS) - {hazard}
+
+
+def test_the_first_of_every_choice_gives_the_simplest_script():
+    sketch = draw_sketch(SimpleNamespace(choice=lambda options: options[0]), frozenset())
+    simplest = TurnScript(events=[(0, "generation_start", "g1"), (100, "generation_end", "g1")])
+    assert write_script(sketch, frozenset(), "ignored") == simplest
 
 
 def test_scripts_hold_exact_ties():

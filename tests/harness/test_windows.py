@@ -3,7 +3,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from pytest_timing_contract import TimingUsageError, close_window, head_and_tail, union_ms
+from pytest_timing_contract import TimingUsageError, busy_ms, close_window, head_and_tail, union_ms
 
 START = datetime(2030, 1, 1, tzinfo=UTC)
 
@@ -41,7 +41,8 @@ def test_on_a_tie_the_window_opens_at_the_mark():
 
 
 def test_the_union_is_in_milliseconds():
-    assert union_ms(spans([(0, 200), (100, 300.5), (900, 800)])) == 300.5
+    calls = list(spans([(0, 200), (100, 300.5), (900, 800)]))
+    assert (union_ms(calls), busy_ms(calls, t(50), t(250))) == (300.5, 200)
 
 
 def test_a_window_across_a_fold_lasts_its_real_time():
