@@ -63,7 +63,7 @@ def _name(messages: list[Entry[Window]]) -> str:
 
 def _neighbours(layout: Layout) -> Iterator[tuple[Span, Span]]:
     """Each window but the first, after the one of those before it that ends last."""
-    furthest = accumulate(layout.windows, lambda before, span: span if span[1] > before[1] else before)
+    furthest: Iterator[Span] = accumulate(layout.windows, lambda before, span: span if span[1] > before[1] else before)
     return zip(furthest, islice(layout.windows, 1, None), strict=False)
 
 

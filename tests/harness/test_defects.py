@@ -42,6 +42,7 @@ DEFECTS = {
     "stamps from the wall clock": ["wall_steps"],
     "unknown duration written as 0.0": ["orphans"],
     "unknown union written as 0.0": ["orphans"],
+    "unknown union stored as 0.0": ["orphans"],
     "seconds for milliseconds": None,
     "whole seconds dropped": None,
     "missing message_id": None,
@@ -104,12 +105,15 @@ class Reducer:
         bounds = {"start": self.start, "end": end, "windows": [window[1:3] for window in self.windows]}
         head_ms, tail_ms = head_and_tail(**bounds, tools=spans.values())
         whole_head_ms, whole_tail_ms = head_and_tail(**bounds)
-        summed_ms = sum(union_ms([span]) for span in spans.values())
+        stored_union_ms = {
+            "tools summed": sum(union_ms([span]) for span in spans.values()) if spans else None,
+            "unknown union stored as 0.0": union_ms(spans.values()),
+        }
         return {
             "duration_seconds": (end - self.start).total_seconds(),
             "harness_startup_ms": whole_head_ms if defect == "tool left in the head" else head_ms,
             "harness_teardown_ms": whole_tail_ms if defect == "tool left in the tail" else tail_ms,
-            "tool_union_ms": summed_ms if defect == "tools summed" else None,
+            "tool_union_ms": stored_union_ms.get(defect),
             "messages": [self.message(*window, spans) for window in self.windows],
             "commands": commands,
         }
