@@ -1,32 +1,19 @@
-"""The two event loops, and everything else that we need from asyncio and that is not its public interface."""
+"""The two event loops: all of the lab that needs more of asyncio than its public interface."""
 
 import asyncio
-import selectors
-import socket
 import sys
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from contextvars import Context, copy_context
 from heapq import heapify, heappop, heappush
-from typing import TYPE_CHECKING, Any
-from weakref import WeakSet
+from typing import Any
 
 from ..intercept import host
-from .clock import SECOND_NS, START_NS, ScenarioClock
-from .outside import Outside, after_each_call
-from .pace import Delay, Events, Pace
-from .sockets import Wiring, open_fds, trace
-
-if TYPE_CHECKING:
-    from .capture import Capture
-
-    # The stubs leave out what this file is about.
-    StockLoop = Any
-    Handle = TimerHandle = Any
-else:
-    StockLoop = asyncio.SelectorEventLoop
-    Handle, TimerHandle = asyncio.Handle, asyncio.TimerHandle
+from .clock import SECOND_NS
+from .loop import ScenarioLoop, StockLoop
+from .outside import after_each_call
+from .pace import Events, Pace
 
 _NEVER_S = 1e11
 """A timer that is further off than this, as `sleep(math.inf)` is, does not keep a deadlock from being one."""
@@ -34,61 +21,11 @@ _STOCK_TURN = StockLoop._run_once.__code__
 _new: Callable[[Any], Any] = object.__new__
 
 
-class OrderedTask(asyncio.Task[Any]):
-    """`TaskGroup` and `wait` keep tasks in sets. Hashed by address, they would be cancelled in any order."""
-
-    __slots__ = ("serial",)
-    serial: int
-
-    def __hash__(self) -> int:
-        return self.serial
-
-
-OrderedTask.__name__ = "Task"  # In reprs.
-
-
-class _Selector(selectors.DefaultSelector):
-    """Tells the loop when its files change, and gives the stock loop's waiting to the pace."""
-
-    loop: "ScenarioLoop"
-
-    def register(self, *args: Any, **kwargs: Any) -> Any:
-        key = super().register(*args, **kwargs)
-        self.loop.rewire()
-        return key
-
-    def unregister(self, *args: Any, **kwargs: Any) -> Any:
-        key = super().unregister(*args, **kwargs)
-        self.loop.rewire()
-        return key
-
-    def select(self, timeout: float | None = None) -> Any:
-        return self.loop.start_stock_turn()
-
-    wait = selectors.DefaultSelector.select
-
-
-class ScenarioLoop(StockLoop):  # type: ignore[misc]
-    """What the two loops share. Both must count steps and set timers alike, or a replay would drift."""
+class OpenLoop(ScenarioLoop):
+    """Lets the pace and the run see inside the stock loop."""
 
     _default_executor: Any
     _timer_cancelled_count: int
-
-    def __init__(self, clock: ScenarioClock, outside: Outside, capture: "Capture") -> None:
-        self.watched = False
-        """Whether any file or signal can wake the loop."""
-        self.pace = Pace(self, clock, outside)
-        self._own = vars(self)
-        """A test may mock this loop's `time`. Timers then go by the mock, as they would on any loop."""
-        self._clock = clock
-        self._outside = outside
-        self._capture = capture
-        self._tasks_made = 0
-        self._wiring: Wiring | None = None
-        self._sockets: WeakSet[socket.socket] = WeakSet()
-        selector = _Selector()
-        selector.loop = self
-        super().__init__(selector)
 
     @contextmanager
     def installed(self) -> Iterator[None]:
@@ -109,84 +46,11 @@ class ScenarioLoop(StockLoop):  # type: ignore[misc]
             after_each_call(undo, asyncio.futures, "_chain_future", chained)
             yield
 
-    def time(self) -> float:
-        return self._clock.read_ns() / SECOND_NS
+    def watched_fds(self) -> set[int]:
+        return set(self._selector.get_map()) - {self._ssock.fileno()}
 
-    def create_task(self, coro: Any, **kwargs: Any) -> Any:
-        if self._task_factory is not None:
-            return super().create_task(coro, **kwargs)
-        self._check_closed()
-        task = OrderedTask.__new__(OrderedTask)
-        self._tasks_made = task.serial = self._tasks_made + 1
-        self._capture.on_task(task)  # Before `__init__`, in which an eager task already runs.
-        OrderedTask.__init__(task, coro, loop=self, **kwargs)
-        try:
-            return task
-        finally:
-            del task  # A traceback that holds this frame must not hold the task.
-
-    def _look_for_task(self, callback: Any) -> None:
-        """`asyncio.Task(...)` bypasses `create_task`, but it has to schedule its first step."""
-        owner = getattr(callback, "__self__", None)
-        if type(owner) is not OrderedTask and isinstance(owner, asyncio.Task):
-            self._capture.on_task(owner)
-
-    def run_in_executor(self, executor: Any, func: Any, *args: Any) -> Any:
-        job = super().run_in_executor(executor, func, *args)
-        if not job.done() or job.cancelled():
-            return job
-        # It was over before this thread ran again. The clock takes in a job's time between turns, so there must be one.
-        relay = self.create_future()
-
-        def hand_over(error: BaseException | None) -> None:
-            if error and not relay.cancelled():
-                relay.set_exception(error)
-            elif not relay.cancelled():
-                relay.set_result(job.result())
-
-        def deliver() -> None:  # By now the job's own callbacks have run, which would make the loop look busy.
-            self._outside.deliveries.append(host.monotonic_ns())
-            self.call_soon(hand_over, job.exception())
-
-        self.call_soon(deliver)
-        return relay
-
-    def call_soon_threadsafe(self, callback: Any, *args: Any, context: Context | None = None) -> Any:
-        self._outside.deliver()
-        return super().call_soon_threadsafe(callback, *args, context=context)
-
-    def default_exception_handler(self, context: dict[str, Any]) -> None:
-        self._capture.on_error(context)
-        super().default_exception_handler(context)
-
-    async def sock_connect(self, sock: socket.socket, address: Any) -> None:
-        self._adopt(sock)
-        await super().sock_connect(sock, address)
-
-    async def sock_accept(self, sock: socket.socket) -> Any:
-        accepted = await super().sock_accept(sock)
-        self._adopt(accepted[0])
-        return accepted
-
-    def _adopt(self, sock: socket.socket) -> None:
-        self._sockets.add(sock)
-        self._wiring = None
-
-    def add_signal_handler(self, *args: Any) -> None:
-        super().add_signal_handler(*args)
-        self.rewire()
-
-    def rewire(self) -> None:
-        self._wiring = None
-        self.watched = len(self._selector.get_map()) > 1 or bool(getattr(self, "_signal_handlers", None))
-
-    def wiring(self) -> Wiring:
-        if self._wiring is None:
-            watched = set(self._selector.get_map()) - {self._ssock.fileno()}
-            ends = [transport.get_extra_info("socket") for transport in list(self._transports.values())]
-            owned = open_fds([*ends, *self._sockets])
-            self._wiring = trace(watched, owned, bystanders=bool(self._outside.bystanders))
-        return self._wiring
+    def transports(self) -> list[asyncio.BaseTransport]:
+        return list(self._transports.values())
 
     def poll(self, timeout_s: float) -> Events:
         """The self-pipe is read here rather than in a callback, which would be a step that only some runs have."""
@@ -208,26 +72,10 @@ class ScenarioLoop(StockLoop):  # type: ignore[misc]
         """Whether all that is ready is tasks that have merely yielded. A task that is woken gets an argument."""
         return not any(handle._args for handle in self._ready)
 
-    def timers(self) -> list[tuple[int, Any]]:
-        raise NotImplementedError
+    def next_up(self, due: list[Any]) -> Any:
+        return next((handle for handle in (*self._ready, *due) if not handle._cancelled), None)
 
-    def start_stock_turn(self) -> Events:
-        raise NotImplementedError
-
-    def describe_stall(self, callback: Any, late_ns: int) -> Delay:
-        now_ns = self._clock.now_ns
-        timers = sorted((timer for timer in self.timers() if timer[0] <= now_ns + late_ns), key=lambda timer: timer[0])
-        due = [handle for when_ns, handle in timers if when_ns <= now_ns]
-        first = callback or next((handle for handle in (*self._ready, *due) if not handle._cancelled), None)
-        overtaken = timers[len(due) :][:3]
-        return Delay(
-            at_ns=now_ns - START_NS,
-            late_ns=late_ns,
-            held_up=self._describe(first) if first else "the loop's I/O",
-            overtaken=tuple((when_ns - now_ns, self._describe(handle)) for when_ns, handle in overtaken),
-        )
-
-    def _describe(self, handle: Any) -> str:
+    def describe(self, handle: Any) -> str:
         function, arguments = handle._callback, handle._args or ()
         owner = getattr(function, "__self__", None)
         if isinstance(owner, asyncio.Task):
@@ -266,7 +114,7 @@ class _CountingQueue(deque[Any]):
         return handle
 
 
-class LiveLoop(ScenarioLoop):
+class LiveLoop(OpenLoop):
     """The stock loop, with its own turn, timers and handles, on the scenario clock."""
 
     def __init__(self, *args: Any) -> None:
@@ -306,7 +154,7 @@ def _to_ns(when: float) -> int:
     return int(when * 1e9 + 0.5) if when > 0 else 0
 
 
-class VirtualLoop(ScenarioLoop):
+class VirtualLoop(OpenLoop):
     """The stock loop's turn again, step for step, but with integer timers and without its cost."""
 
     def __init__(self, *args: Any) -> None:
@@ -325,7 +173,7 @@ class VirtualLoop(ScenarioLoop):
             self._look_for_task(callback)
         if self._debug or self._closed:
             return super().call_soon(callback, *args, context=context)
-        handle = _new(Handle)
+        handle = _new(asyncio.Handle)
         handle._callback = callback
         handle._args = args
         handle._loop = self
@@ -352,7 +200,7 @@ class VirtualLoop(ScenarioLoop):
             self._check_closed()
             self._check_thread()
             self._check_callback(callback, "call_at")
-        timer = _new(TimerHandle)
+        timer = _new(asyncio.TimerHandle)
         timer._callback = callback
         timer._args = args
         timer._loop = self

@@ -13,7 +13,7 @@ from .outside import JOB, SOCKET, THREAD, Outside
 from .schedule import Stall
 
 if TYPE_CHECKING:
-    from .internals import ScenarioLoop
+    from .internals import OpenLoop
 
 Events = Sequence[Any]
 
@@ -41,7 +41,7 @@ class Delay:
 
 
 class Pace:
-    def __init__(self, loop: "ScenarioLoop", clock: ScenarioClock, outside: Outside) -> None:
+    def __init__(self, loop: "OpenLoop", clock: ScenarioClock, outside: Outside) -> None:
         self.steps = self.turns = self.fingerprint = 0
         self.attention = self._last_step = MOST_STEPS
         """The next step at which `attend` must be called."""

@@ -1,7 +1,6 @@
 """One run of a scenario, on its own loop and clock."""
 
 import asyncio
-import threading
 from collections.abc import AsyncGenerator, Awaitable, Callable, Coroutine, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from contextvars import copy_context
@@ -12,7 +11,7 @@ import attrs
 from ..intercept import host
 from ..policy import Observation
 from ..usage import TimingUsageError, brief
-from . import internals
+from . import cleanup, internals
 from .capture import IN_BODY, Capture, Failure, Leftover, failure_from
 from .clock import SECOND_NS, START_NS, ScenarioClock, Stuck
 from .deadline import Deadline, DeadlineRecord
@@ -33,8 +32,6 @@ _AUTOMATIC = (
     "wall_elapsed_ns",
     "nondeterminism_notes",
 )
-_CLEANING_STEPS = 20_000
-_CLEANING_S = 5.0
 
 
 class Obligation:
@@ -63,7 +60,7 @@ class Run:
         self.clock = ScenarioClock(self._outside, live=plan.side == "live")
         self._capture = Capture(options.allow_tasks)
         kind = internals.LiveLoop if plan.side == "live" else internals.VirtualLoop
-        self.loop: internals.ScenarioLoop = kind(self.clock, self._outside, self._capture)
+        self.loop: internals.OpenLoop = kind(self.clock, self._outside, self._capture)
         self._pace = self.loop.pace
         # A live run that has taken a far longer path than the lab's must not sleep it out.
         self._pace.real_until_ns = START_NS + (2 * options.live_limit_s + 5) * SECOND_NS
@@ -175,8 +172,7 @@ class Run:
         # What a failing body leaves behind is the failure's doing, and would only bury it.
         self._leftovers = self._capture.leftovers() if self._outcome == "ok" else []
         if not task.done():
-            with self._winding_up():
-                self._cancel([task])
+            cleanup.end_tasks(self.loop, self.clock, [task])
 
     async def _body(self, function: Callable[[], Coroutine[Any, Any, object]]) -> BaseException | None:
         __tracebackhide__ = True
@@ -231,45 +227,12 @@ class Run:
             self._capture.take_unretrieved()
             self._result = self._snapshot()
             self._capture.closed = True
-            with self._winding_up():
-                self._cancel(self._capture.pending())
-                if self.loop.has_open_generators():
-                    self._settle(self.loop.shutdown_asyncgens())
+            cleanup.end_tasks(self.loop, self.clock, self._capture.pending(), and_generators=True)
         finally:
-            for task in self._capture.pending():
-                internals.give_up_on(task)
-                with suppress(Exception):
-                    task.get_coro().close()
+            cleanup.abandon(self._capture.pending())
             self._undo.close()
-            self._join(self.loop.abandon_executor())
+            cleanup.end_jobs(self.loop, wait=not self._interrupted and self._outcome != "deadlock")
             self.loop.close()
-
-    @contextmanager
-    def _winding_up(self) -> Iterator[None]:
-        """Nothing is measured here, so no timer is waited out, and what refuses to end is left."""
-        clock, pace = self.clock, self._pace
-        live, abort = clock.live, pace.abort
-        clock.live, pace.hurry_after_s, pace.abort = False, host.monotonic() + 1, None
-        try:
-            yield
-        finally:
-            clock.live, pace.hurry_after_s, pace.abort = live, None, pace.abort or abort
-
-    def _cancel(self, tasks: list[asyncio.Task[Any]]) -> None:
-        for _ in range(3):
-            if tasks := [task for task in tasks if task.cancel()]:
-                self._settle(asyncio.gather(*tasks, return_exceptions=True), len(tasks))
-
-    def _settle(self, future: Awaitable[Any], tasks: int = 0) -> None:
-        self._pace.allow(_CLEANING_STEPS + 20 * tasks)
-        with suppress(Stuck, Exception, SystemExit):
-            self.loop.run_until_complete(future)
-
-    def _join(self, threads: list[threading.Thread]) -> None:
-        """A job that is still running would be outside work for the next run."""
-        until_s = host.monotonic() + (0 if self._interrupted or self._outcome == "deadlock" else _CLEANING_S)
-        for thread in threads:
-            thread.join(max(until_s - host.monotonic(), 0))
 
     @property
     def result(self) -> Result:
