@@ -46,7 +46,7 @@ def at(seconds: float) -> datetime:
 
 def test_every_name_is_used() -> None:
     source = Path(__file__).read_text(encoding="utf-8")
-    assert [name for name in pytest_timing_contract.__all__ if source.count(name) < 2] == []
+    assert [name for name in dir(pytest_timing_contract) if source.count(name) < 2] == []
 
 
 def test_clocks() -> None:

@@ -64,7 +64,7 @@ _SPACE = re.compile(r"[ \t\r\n\ufeff]*")  # Files that are joined end to end kee
 
 
 def skim(data: bytes) -> list[Any]:
-    """The quick way, for a file in its usual spelling. A ValueError or RecursionError means only "use `parse`"."""
+    """The quick way, for a file in its usual spelling. An error means only "use `parse`"."""
     return _SKIMMER.decode_lines(data if json.detect_encoding(data) == "utf-8" else _text(data))
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 import attrs
+from msgspec import DecodeError
 
 from ..turns import TurnRecord, as_turn
 from ..turns.convert import FieldError, at, each, misfit, optional_text, read_fields
@@ -31,7 +32,7 @@ def read_recording(data: bytes) -> Recording:
     """Raises `TimingUsageError`, with the place and the cause, if any part of the file is damaged."""
     try:
         recording = _read(enumerate(skim(data)))
-    except (ValueError, RecursionError):
+    except (ValueError, RecursionError, DecodeError):
         recording = _read(parse(data))
     if not recording.values:
         raise TimingUsageError("the file is empty")

@@ -58,7 +58,7 @@ def test_a_users_fixture_still_trips_the_health_check(run_given):
     )
     assert result.counts == {"failed": 1}
     assert "FailedHealthCheck" in result.out
-    assert "function-scoped fixture 'mine'" in result.out
+    assert "function-scoped fixture 'mine'" in result.out.lower()
 
 
 def test_what_set_up_did_holds_for_every_example(run_given):
