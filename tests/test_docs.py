@@ -9,6 +9,7 @@ import pytest
 import pytest_timing_contract
 from pytest_timing_contract.cli import main
 from pytest_timing_contract.findings import RULES
+from pytest_timing_contract.plugin import hookspecs
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -44,8 +45,21 @@ def test_examples_run(page, pytester, monkeypatch):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    for target in re.findall(r"\]\((?!https?:)([^)#]+)[^)]*\)", page.read_text(encoding="utf-8")):
-        assert (page.parent / target).exists(), target
+    for name, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
+        target = page.parent / name if name else page
+        assert target.exists(), name
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), flags=re.M)
+            assert anchor in [re.sub(r"[^\w -]", "", heading).replace(" ", "-").lower() for heading in headings]
+
+
+def test_the_reference_lists_each_option_and_hook():
+    reference = (ROOT / "docs/reference.md").read_text(encoding="utf-8")
+    source = "".join(path.read_text(encoding="utf-8") for path in ROOT.glob("pytest_timing_contract/plugin/*.py"))
+    names = re.findall(r'add(?:option|ini)\(\s*"(.*?)"', source)
+    names += [name for name in vars(hookspecs) if name.startswith("pytest_")]
+    assert len(names) > 10
+    assert [name for name in names if f"`{name}" not in reference] == []
 
 
 def test_each_rule_has_an_entry():

@@ -10,9 +10,9 @@ from functools import partial
 from pathlib import Path
 
 from measure import best, process, show
+from turns import make_turn
 
-SAMPLES = Path(__file__).parents[2] / "docs/examples/runs/healthy"
-CHECK = ["-m", "pytest_timing_contract", "check"]
+CHECK = ["-m", "pytest_timing_contract", "check", "--min-turn-ms=0"]
 
 LEAN = """
 import json, sys
@@ -43,10 +43,11 @@ def least_seconds(*commands, repeats):
 
 
 def made_up_task():
-    run = json.loads((SAMPLES / "task.json").read_bytes())
-    for record in (record for turn in run["iterations"] for record in (*turn["messages"], *turn["commands"])):
-        record["content"] = [{"type": "text", "n": n, "text": 'A line of "output".\n' * 20} for n in range(18)]
-    return json.dumps(run, indent=2).encode()
+    """About 70 KB, nearly all of it prompts and output, around one turn of 7 windows and 14 tools."""
+    turn = make_turn(14, healthy=True)
+    for record in (*turn["messages"], *turn["commands"]):
+        record["content"] = [{"type": "text", "n": n, "text": 'A line of "output".\n' * 8} for n in range(10)]
+    return json.dumps({"agent_type": "coder", "iterations": [turn]}, indent=2).encode()
 
 
 def folder_of(root, originals, count):
