@@ -194,7 +194,6 @@ _lock = threading.RLock()
 _started: list[Interceptor] = []
 _current: Interceptor | None = None
 _traveller = _Traveller()
-# Not from `host`'s globals, where freezegun may have put its own functions just now.
 _STAND_INS = [
     (_Sleep if name == "sleep" else _Nanoseconds if name.endswith("_ns") else _Seconds)(host.ORIGINALS[time, name])
     for name in host.REBOUND

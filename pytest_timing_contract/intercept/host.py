@@ -6,9 +6,16 @@ The five that are named here stay real under our interception. For the wall, use
 import datetime
 import sys
 import time
-from time import monotonic, monotonic_ns, perf_counter, perf_counter_ns, sleep
+from functools import partial
 
 __all__ = ["ORIGINALS", "REBOUND", "WALL", "monotonic", "monotonic_ns", "perf_counter", "perf_counter_ns", "sleep"]
+
+# Wrapped, since freezegun replaces the functions themselves in every module that holds them.
+monotonic = partial(time.monotonic)
+monotonic_ns = partial(time.monotonic_ns)
+perf_counter = partial(time.perf_counter)
+perf_counter_ns = partial(time.perf_counter_ns)
+sleep = partial(time.sleep)
 
 REBOUND = ("monotonic", "monotonic_ns", "perf_counter", "perf_counter_ns", "sleep")
 WALL = ("time", "time_ns", "gmtime", "localtime", "strftime")

@@ -92,7 +92,11 @@ class Capture:
             return
         task, error = context.get("task") or context.get("future"), context.get("exception")
         if isinstance(task, asyncio.Task) and error:
-            self._unretrieved(task, error)
+            # `shield` logs its task's exception too, though someone may yet await that task.
+            if "never retrieved" in context.get("message", ""):
+                self._unretrieved(task, error)
+        elif internals.is_gathering(task) and isinstance(error, Exception):
+            self.failures.append(failure_from(error, "nobody retrieved the exception of a gather(): "))
         elif isinstance(task, asyncio.Task) and not task.done():
             origin = self._origins.get(id(task))
             if origin and origin.by_body and not self._is_allowed(task):

@@ -30,6 +30,10 @@ def creep_ns(count: int) -> int:
     return round(1_000 * 2 ** min(max(count - 200_000, 0) / 20_000, 36))
 
 
+def in_a_while_loop(caller: FrameType) -> bool:
+    return any(not is_ours(frame) for frame, _ in endless_loops(caller))
+
+
 class ScenarioClock(Interceptor):
     """Integer nanoseconds. Only the loop's thread moves it."""
 
@@ -43,10 +47,20 @@ class ScenarioClock(Interceptor):
         self.following = False
         """Whether the host's lateness is being added."""
         self.window_spent = False
+        self.running = False
         self._outside = outside
+        outside.now_ns = lambda: self.now_ns
         self._thread = get_ident()
         self._spinning = False
         self._window_ns = self._followed_to_ns = 0
+
+    def start(self) -> None:
+        self.running = True
+        super().start()
+
+    def stop(self) -> None:
+        self.running = False
+        super().stop()
 
     @contextmanager
     def stepping_aside(self) -> Iterator[None]:
@@ -81,7 +95,7 @@ class ScenarioClock(Interceptor):
             if reads >= _MOST_READS:
                 raise Stuck(f"livelock: {place(caller)} has read the clock {reads:,} times without yielding")
             if reads == _READS_A_CHECK or not self._spinning:
-                self._spinning = any(not is_ours(frame) for frame, _ in endless_loops(caller))
+                self._spinning = in_a_while_loop(caller)
         if self._spinning:
             return creep_ns(reads)
         return 1 if reads < _READS_IN_A_FOR_LOOP else creep_ns(reads - _READS_IN_A_FOR_LOOP)
@@ -124,13 +138,15 @@ class ScenarioClock(Interceptor):
             self.reads += 1  # `while True: time.sleep(1)` must end too.
             if self.reads >= _MOST_READS:
                 raise Stuck(f"livelock: {place(caller)} keeps calling time.sleep() and never yields")
-        start_ns = self.now_ns
+        self.sleep_from(self.now_ns, seconds)
+        return True
+
+    def sleep_from(self, start_ns: int, seconds: float) -> None:
         end_ns = start_ns + max(round(seconds * SECOND_NS), 1)
         # A sleep is never short, but the difference of two floats can make it look so.
         while any((end_ns + n) / SECOND_NS - (start_ns + n) / SECOND_NS < seconds for n in (0, _WALL_AHEAD_NS)):
             end_ns += 16 + (end_ns >> 56)
         self.wait_until(end_ns)
-        return True
 
 
 class ClockSource:

@@ -12,8 +12,8 @@ from typing import Any
 from ..intercept import host
 from .clock import SECOND_NS
 from .loop import ScenarioLoop, StockLoop
-from .outside import after_each_call
 from .pace import Events, Pace
+from .patching import after_each_call
 
 _NEVER_S = 1e11
 """A timer that is further off than this, as `sleep(math.inf)` is, does not keep a deadlock from being one."""
@@ -272,6 +272,11 @@ class VirtualLoop(OpenLoop):
 def take_unretrieved(task: Any) -> BaseException | None:
     """The exception of a task that has ended, if nobody has asked for it. Asking would hide that."""
     return task.exception() if task._log_traceback else None
+
+
+def is_gathering(future: object) -> bool:
+    """Whether it is what `gather` returns, which takes over its tasks' exceptions."""
+    return isinstance(future, asyncio.tasks._GatheringFuture)  # type: ignore[attr-defined]
 
 
 def give_up_on(task: Any) -> None:

@@ -137,8 +137,8 @@ class ScenarioLoop(StockLoop):  # type: ignore[misc]
         self._sockets.add(sock)
         self._wiring = None
 
-    def add_signal_handler(self, *args: Any) -> None:
-        super().add_signal_handler(*args)
+    def add_signal_handler(self, *args: Any, **kwargs: Any) -> None:
+        super().add_signal_handler(*args, **kwargs)
         self._hears_signals = True
         self.rewire()
 

@@ -8,10 +8,10 @@ from _thread import _count as other_threads
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
-from functools import wraps
 from typing import Any
 
 from ..intercept import host
+from .patching import after_each_call
 from .threads import pool_processes, tool_threads, working_threads
 
 JOB = "an executor job"
@@ -69,10 +69,14 @@ class Outside:
         self.deliveries: list[int] = []
         """The host's time at each callback that another thread has sent since the last turn."""
         self.tracking = False
+        self.now_ns: Callable[[], int] = int
+        """The scenario clock's."""
         self._elders = elders
         self._thread = threading.get_ident()
         self._futures: list[Any] = []
         self._children: list[subprocess.Popen[Any]] = []
+        self.unreaped: dict[subprocess.Popen[Any], int] = {}
+        """Children whose lifetime the clock has yet to take in, each with the clock less the host's at its start."""
         self._tools: set[int] = tool_threads(set(sys._current_frames())) if other_threads() else set()
         self._restless: dict[int, int] = {}
         self._delivered: set[int] = set()
@@ -102,6 +106,8 @@ class Outside:
         if threading.get_ident() not in self.bystanders:
             self._children.append(child)
             self._track(CHILD)
+            if threading.get_ident() == self._thread and self.started_host_ns is not None:
+                self.unreaped[child] = self.now_ns() - self.started_host_ns
 
     def _track(self, kind: str) -> None:
         self.tracking = True
@@ -123,6 +129,19 @@ class Outside:
         else:
             self._thread_ahead_ns = None
         return kind
+
+    def working_since_ns(self) -> int | None:
+        """If work may be going on, the host's time from which the clock has yet to follow it."""
+        started_ns = self.started_host_ns if self.tracking else None
+        if (kind := self._tracked()) or started_ns or (other_threads() and self._working()):
+            self.note(kind or next(iter(self.seen), THREAD))
+            return started_ns or host.monotonic_ns()
+        return None
+
+    def take_ended_children(self) -> int:
+        """The time that the clock must have reached for their lifetimes to show, or 0."""
+        ended = [child for child in self.unreaped if _has_ended(child)]
+        return host.monotonic_ns() + max(map(self.unreaped.pop, ended)) if ended else 0
 
     def _tracked(self) -> str | None:
         while self._futures and self._futures[-1].done():
@@ -164,31 +183,6 @@ class Outside:
         if ahead_ns is None or host_ns + ahead_ns < now_ns:
             self._thread_ahead_ns = ahead_ns = now_ns - host_ns
         return host_ns + ahead_ns
-
-
-def after_each_call(
-    undo: ExitStack, owner: object, name: str, after: Callable[..., object], before: Callable[[], object] = bool
-) -> None:
-    """Until `undo` closes, `after` gets the result and the positional arguments of each call to `owner.name`."""
-    original = getattr(owner, name)
-    active = [True]
-
-    @wraps(original)
-    def watched(*args: Any, **kwargs: Any) -> Any:
-        if active:
-            before()
-        result = original(*args, **kwargs)
-        if active:
-            after(result, *args)
-        return result
-
-    def restore() -> None:
-        active.clear()
-        if getattr(owner, name) is watched:  # If the test has patched on top of this, it is left to pass calls on.
-            setattr(owner, name, original)
-
-    setattr(owner, name, watched)
-    undo.callback(restore)
 
 
 def _forked() -> set[int]:

@@ -89,6 +89,8 @@ class Pace:
         if clock.following:
             clock.follow()
         events = loop.poll(0) if loop.watched else ()
+        if outside.unreaped:
+            self._take_in_children(due_ns)
         if self._draining:
             events = self._drain(busy, events)
         elif busy or events:
@@ -197,6 +199,12 @@ class Pace:
             self._keep_in_step(deliveries[-1], forgive=False)
             self._catch_up(deliveries[-1], due_ns)
             self._ahead_ns = None
+
+    def _take_in_children(self, due_ns: int | None) -> None:
+        """A child may end without the loop having waited. Its time is added, unless that would crowd a timer."""
+        missing_ns = self._outside.take_ended_children() - self._clock.now_ns
+        if missing_ns > 0 and (due_ns is None or due_ns - self._clock.now_ns > max(10 * missing_ns, SECOND_NS)):
+            self._clock.wait_until(self._clock.now_ns + missing_ns)
 
     def _await_kernel(self) -> Events:
         for _ in range(250 if self._loop.watched else 0):

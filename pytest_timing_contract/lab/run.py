@@ -12,6 +12,7 @@ from ..intercept import host
 from ..policy import Observation
 from ..usage import TimingUsageError, brief
 from . import cleanup, internals
+from .blocking import watch_blocking_waits
 from .capture import IN_BODY, Capture, Failure, Leftover, failure_from
 from .clock import SECOND_NS, START_NS, ScenarioClock, Stuck
 from .deadline import Deadline, DeadlineRecord
@@ -77,6 +78,7 @@ class Run:
     def open(self) -> None:
         self._undo.enter_context(self.loop.installed())
         self._outside.watch(self._undo)
+        watch_blocking_waits(self._undo, self.clock, self._outside)
         self._undo.callback(self.clock.stop)
         self.clock.start()
 

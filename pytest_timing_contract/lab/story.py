@@ -53,6 +53,8 @@ def _what_went_wrong(run: Result, punctual: Result) -> Iterator[str]:
     for leftover in run.leftovers[:_MOST_ITEMS]:
         yield f"when the body ended, {leftover.summary}"
         yield from leftover.stack
+    if any(not leftover.cancelled for leftover in run.leftovers):
+        yield 'Await each task, or cancel it. Name one that is meant to go on: timing_lab(allow_tasks=["pattern"]).'
     for name in list(dict.fromkeys(run.obligations))[:_MOST_ITEMS]:
         yield f"the obligation {name!r} was never resolved"
     for name, record in run.deadlines.items():

@@ -7,6 +7,7 @@ from traceback import walk_stack
 from types import FrameType
 
 from ..intercept.modules import within
+from .stacks import is_ours
 
 _TOOLS = ("debugpy", "execnet", "pydevd", "pytest_rerunfailures")
 _CONDITION_WAIT = threading.Condition.wait.__code__
@@ -47,7 +48,8 @@ def _module(frame: FrameType) -> str:
 def _is_idle(frame: FrameType) -> bool:
     if frame.f_code is _CONDITION_WAIT:
         names = frame.f_locals
-        untimed = names["timeout"] is None or (frame.f_back is not None and frame.f_back.f_code is _QUEUE_GET)
+        caller = next((each for each, _ in walk_stack(frame.f_back) if not is_ours(each)), frame)
+        untimed = names["timeout"] is None or caller.f_code is _QUEUE_GET
         # A thread that has been notified is off this list, though it may not have woken yet.
         return untimed and names.get("waiter") in names["self"]._waiters
     module = _module(frame)

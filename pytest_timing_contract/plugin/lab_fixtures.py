@@ -3,16 +3,18 @@
 import inspect
 import sys
 from collections.abc import AsyncGenerator, Callable, Generator, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import attrs
 import pytest
 
 from ..clocks import TurnClock
+from ..intercept.modules import within
 from ..lab.clock import ClockSource
 from ..lab.outside import Elders
 from ..lab.run import Run
-from ..usage import TimingUsageError
+from ..usage import TimingUsageError, brief
 from . import clock_fixtures, internals
 
 
@@ -80,9 +82,29 @@ def pytest_fixture_setup(
     with pytest.MonkeyPatch.context() as patch:
         if _is_ours(fixturedef, "turn_clock"):
             patch.setattr(fixturedef, "func", lambda **_: TurnClock(ClockSource(run.clock)))
+        elif fixturedef.argname == "subtests" and within(fixturedef.func.__module__, ("_pytest", "pytest_subtests")):
+            patch.setattr(fixturedef, "func", lambda **_: _Subtests(run))
         elif _is_async(fixturedef.func):
             patch.setattr(fixturedef, "func", _on_loop(run, fixturedef.argname, internals.bound(fixturedef, request)))
         return (yield)
+
+
+@attrs.frozen
+class _Subtests:
+    """pytest's own would report each subtest once a run, and keep its failure from the hunt."""
+
+    _run: Run
+
+    @contextmanager
+    def test(self, msg: str | None = None, **values: object) -> Iterator[None]:
+        __tracebackhide__ = True
+        try:
+            yield
+        except (pytest.skip.Exception, pytest.xfail.Exception):
+            pass
+        except (Exception, pytest.fail.Exception) as error:
+            names = [*([str(msg)] if msg else []), *(f"{name}={brief(value)}" for name, value in values.items())]
+            self._run.fail(error, f"the subtest [{', '.join(names)}] raised ")
 
 
 def _on_loop(run: Run, name: str, function: Callable[..., Any]) -> Callable[..., Iterator[Any]]:

@@ -17,7 +17,7 @@ import time_machine
 from pytest_timing_contract.intercept import core, host, wall
 
 WALL_NS = 1_700_000_000_123_456_789
-REAL = {name: getattr(host, name) for name in host.REBOUND}
+REAL = {name: host.ORIGINALS[time, name] for name in host.REBOUND}
 
 
 class Fixed(core.Interceptor):

@@ -113,6 +113,9 @@ def test_exceptions(lab):
             kept.append(asyncio.create_task(fail()))
             await asyncio.wait(kept[-1:])
 
+        async def test_gathered():
+            asyncio.gather(fail())
+
         async def test_still_logged(caplog):
             asyncio.create_task(fail())
             await asyncio.sleep(0)
@@ -131,7 +134,7 @@ def test_exceptions(lab):
             raise asyncio.CancelledError("lost")
         """
     )
-    assert result.counts == {"failed": 7}
+    assert result.counts == {"failed": 8}
     assert fields(result.tests["test_still_logged"])["terminal_outcome"] == "ok"
     for test in result.tests.values():
         assert "lost" in fields(test)["unexpected_failure"]

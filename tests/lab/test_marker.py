@@ -14,7 +14,7 @@ def test_each_run_starts_clean(lab):
         @pytest.fixture(scope="module")
         def wide():
             log.append("wide")
-            assert time.monotonic is host.monotonic
+            assert time.monotonic is host.ORIGINALS[time, "monotonic"]
 
         @pytest.fixture
         def stamp():
@@ -47,7 +47,7 @@ def test_each_run_starts_clean(lab):
 
         def test_afterwards():
             assert log == ["wide"] + ["up", "down"] * 4
-            assert time.monotonic is host.monotonic
+            assert time.monotonic is host.ORIGINALS[time, "monotonic"]
         """,
         "-Werror",
     )
@@ -252,3 +252,23 @@ def test_ctrl_c(lab):
     )
     assert (result.exit, result.outcomes, result.out.count("released")) == (2, {"test_it": "interrupted"}, 3)
     assert "Traceback" not in result.out
+
+
+@pytest.mark.skipif(not hasattr(pytest, "Subtests"), reason="pytest has had subtests since 9.0")
+def test_a_failing_subtest_fails_its_run_which_goes_on(lab):
+    result = lab(
+        """
+        @lab
+        async def test_it(subtests):
+            with subtests.test("skipped"):
+                pytest.skip()
+            with subtests.test("punctual", n=1):
+                assert (punctual := await in_time())
+            with subtests.test(n=2):
+                assert punctual
+        """
+    )
+    assert result.counts == {"failed": 1}
+    result.result.stdout.fnmatch_lines(
+        ["  the subtest [[]punctual, n=1] raised Assert*", "  the subtest [[]n=2] raised Assert*", "Confirmed: *"]
+    )

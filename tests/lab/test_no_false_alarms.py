@@ -4,10 +4,12 @@ import asyncio
 import concurrent.futures
 import contextlib
 import contextvars
+import functools
 import http.server
 import math
 import os
 import queue
+import select
 import signal
 import socket
 import subprocess
@@ -22,6 +24,7 @@ import aiohttp.web
 import aiolimiter
 import anyio
 import anyio.to_thread
+import freezegun
 import httpx
 import pytest
 import tenacity
@@ -313,7 +316,7 @@ async def test_child_processes():
 @few_seeds
 async def test_a_signal():
     loop, heard = asyncio.get_running_loop(), asyncio.Event()
-    loop.add_signal_handler(signal.SIGUSR1, heard.set)
+    loop.add_signal_handler(signal.SIGUSR1, callback=heard.set)
     loop.call_later(0.001, os.kill, os.getpid(), signal.SIGUSR1)
     await asyncio.wait_for(heard.wait(), HOUR)
     loop.remove_signal_handler(signal.SIGUSR1)
@@ -435,3 +438,73 @@ async def background():
 
 async def test_a_fixture_keeps_its_own_tasks_and_shares_its_context(background):
     assert (background, REQUEST_ID.get()) == (asyncio.get_running_loop(), 7)
+
+
+async def test_a_shielded_failure_that_is_retrieved_later():
+    async def fail():
+        await asyncio.sleep(0.04)
+        raise KeyError
+
+    task = asyncio.create_task(fail())
+    with pytest.raises(TimeoutError):
+        await asyncio.wait_for(asyncio.shield(task), 0.001)
+    with pytest.raises(KeyError):
+        await task
+
+
+async def test_a_cancelled_gather():
+    asyncio.gather(asyncio.sleep(1), asyncio.sleep(1)).cancel()
+
+
+async def test_freezegun_stops_no_timer():
+    with freezegun.freeze_time("2020-01-01"):
+        await asyncio.sleep(0.005)
+        assert datetime.now(UTC).year == 2020
+
+
+@few_seeds
+@pytest.mark.timing_surface("timer")
+@pytest.mark.parametrize("wait", [threading.Event().wait, functools.partial(queue.Queue().get, True)])
+async def test_a_blocking_wait_that_is_retried_until_a_deadline(wait, timing):
+    async with timing.deadline("wait", 0.03):
+        until, tries = time.monotonic() + 0.005, 0
+        while (left := until - time.monotonic()) > 0:
+            assert (tries := tries + 1) < 50
+            with contextlib.suppress(queue.Empty):
+                wait(timeout=left)
+
+
+def block_on_a_job():
+    with concurrent.futures.ThreadPoolExecutor() as pool:
+        pool.submit(time.sleep, 0.01).result()
+
+
+def block_on_a_thread():
+    (thread := threading.Thread(target=time.sleep, args=[0.01])).start()
+    thread.join()
+
+
+def block_on_a_child():
+    subprocess.run([sys.executable, "-Sc", "import time; time.sleep(0.01)"], capture_output=True, check=True)
+
+
+@few_seeds
+@pytest.mark.parametrize("block", [block_on_a_job, block_on_a_thread, block_on_a_child])
+async def test_blocking_on_outside_work_shows_on_the_clock(block):
+    start = time.monotonic()
+    block()
+    assert time.monotonic() - start >= 0.01
+    async with asyncio.timeout(0.03):
+        await asyncio.sleep(0.001)
+
+
+@few_seeds
+@pytest.mark.parametrize("limit_s", [None, HOUR])
+async def test_a_child_that_runs_while_the_loop_is_held_up_shows_on_the_clock(limit_s):
+    start = time.monotonic()
+    async with asyncio.timeout(limit_s):
+        child = await asyncio.create_subprocess_exec(sys.executable, "-Sc", "import time; time.sleep(0.1)")
+        await asyncio.sleep(0.001)
+        select.select([], [], [], 0.08)
+        await child.wait()
+    assert time.monotonic() - start >= 0.1
