@@ -115,7 +115,9 @@ class Bench:
         """Run `tests`, or else the whole suite, as far as the first failure, in a fork that has collected them."""
         assert self._server is not None
         self._lay_out(mutant)
-        return self._ask(self._server, tests, limit_s(self.survey.tests_s))
+        lines = mutant and mutant.source.definition_around(mutant.edit)
+        request = {"tests": tests, "mutated": mutant is not None, "lines": lines}
+        return self._ask(self._server, request, limit_s(self.survey.tests_s))
 
     def run_fresh(self, mutant: Mutant | None, tests: Sequence[str] | None) -> Outcome:
         """The same, in an interpreter that imports the mutant as if its file had been edited."""
@@ -126,7 +128,7 @@ class Bench:
             if not _ready(self._nursery):
                 self._nursery.close()
         if self._nursery and self._nursery.alive:
-            return self._ask(self._nursery, tests, limit_s(self.survey.overhead_s))
+            return self._ask(self._nursery, {"tests": tests}, limit_s(self.survey.overhead_s))
         worker = self._start("fresh", files=loader.MUTANT_FILE, tests=tests and list(tests))
         try:
             return _outcome(
@@ -142,8 +144,8 @@ class Bench:
             self._server.close(gently=True)
         self._nursery = self._server = None
 
-    def _ask(self, worker: Worker, tests: Sequence[str] | None, overhead_limit_s: float) -> Outcome:
-        worker.ask(tests)
+    def _ask(self, worker: Worker, request: object, overhead_limit_s: float) -> Outcome:
+        worker.ask(request)
         events = list(_events(worker, overhead_limit_s, limit_s(self.survey.tests_s)))
         if not events or events[-1]["is"] != "ended":
             worker.end_fork()
@@ -195,8 +197,7 @@ def _outcome(events: Sequence[Event], worker: Worker) -> Outcome:
     if failure := next((event for event in events if event["is"] == "failed"), None):
         test, rules, message = failure["test"], failure["rules"], failure["message"]
         return Outcome(result="failed", test=test, rules=rules, message=message, reached=reached)
-    steps = [event["test"] if event["is"] == "started" else None for event in events if "test" in event]
-    running = steps[-1] if steps else None
+    running = last["started"]["test"] if "started" in last and "ran" not in last else None
     if "ended" not in last:
         return Outcome(result="timeout", test=running, reached=reached)
     if last["ended"]["status"] == 0:

@@ -52,13 +52,18 @@ class Loader:
 
 
 def _compiled(source: bytes, path: str) -> CodeType:
+    show_as(source, path)
+    return compile(source, path, "exec", dont_inherit=True)
+
+
+def show_as(source: bytes, path: str) -> list[str]:
+    """Make `inspect.getsource` and tracebacks show `source` for the file, and return its lines."""
     import linecache
     from importlib.util import decode_source
 
-    # For `inspect.getsource` and tracebacks. An entry with no time of change is never checked against the disk.
     lines = [line + "\n" for line in decode_source(source).removesuffix("\n").split("\n")]
-    linecache.cache[path] = len(source), None, lines, path
-    return compile(source, path, "exec", dont_inherit=True)
+    linecache.cache[path] = len(source), None, lines, path  # With no time of change, the disk is never checked.
+    return lines
 
 
 def _renamed(code: CodeType, path: str) -> CodeType:

@@ -76,6 +76,15 @@ class Source:
     def edited(self, edit: Edit) -> bytes:
         return (self.text[: edit.start] + edit.text + self.text[edit.end :]).encode(self._encoding, "backslashreplace")
 
+    def definition_around(self, edit: Edit) -> tuple[int, int, int] | None:
+        """The first line of the top-level function or class that holds `edit`, and its last before and after it."""
+        for node in self.tree.body:
+            if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
+                first, last = min(part.lineno for part in (node, *node.decorator_list)), node.end_lineno or 0
+                if first <= edit.line <= last and self._lines[first - 1].startswith(("@", "def", "async", "class")):
+                    return first, last, last + edit.text.count("\n") - (edit.end_line - edit.line)
+        return None
+
     def diff(self, edit: Edit) -> str:
         """A unified diff, for `git apply` or `patch -p1`."""
         first, last = edit.line - 1, edit.end_line

@@ -1,13 +1,16 @@
 """Puts a mutant into a forked process that has already imported its file."""
 
+import __future__
+
 import gc
 import os
 import sys
 import threading
 from collections import defaultdict
+from collections.abc import Sequence
 from types import CodeType, FunctionType
 
-from .loader import MUTANT_FILE, Loader
+from .loader import MUTANT_FILE, Loader, show_as
 
 
 def can_fork() -> bool:
@@ -32,17 +35,20 @@ class Functions:
             if type(each) is FunctionType:
                 self._by_code[id(each.__code__)].append(each)
 
-    def swap(self) -> None:
-        """Give them the code of the current mutant, as far as it fits.
+    def swap(self, lines: Sequence[int] | None) -> None:
+        """Give them the code of the current mutant, as far as it fits. What doesn't keeps its probes, so it will tell.
 
-        What is left as it was still has its probes, and so tells if it runs.
+        `lines`, from `Source.definition_around`, spare compiling the rest of the file.
         """
         self._loader.read(MUTANT_FILE)
-        for path in self._loader.files:
+        first, last, new_last = lines or (1, sys.maxsize, sys.maxsize)
+        for path, source in self._loader.files.items():
+            assert isinstance(source, bytes)
             for module in self._loader.loaded.pop(path, []):
-                mutated = self._loader.code(module.co_filename)
-                assert mutated is not None
-                old, new = _by_name(module), _by_name(mutated)
+                text = "\n" * (first - 1) + "".join(show_as(source, module.co_filename)[first - 1 : new_last])
+                flags = module.co_flags & __future__.annotations.compiler_flag
+                mutated = compile(text, module.co_filename, "exec", flags, dont_inherit=True)
+                old, new = _by_name(module, first, last), _by_name(mutated, first, new_last)
                 for name in old:
                     if len(old[name]) == len(new[name]):
                         for before, after in zip(old[name], new[name], strict=True):
@@ -54,10 +60,11 @@ class Functions:
                 function.__code__ = after
 
 
-def _by_name(module: CodeType) -> dict[str, list[CodeType]]:
+def _by_name(module: CodeType, first: int, last: int) -> dict[str, list[CodeType]]:
     found, pending = defaultdict(list), [module]
     while pending:
         code = pending.pop()
-        found[code.co_qualname].append(code)
+        if first <= code.co_firstlineno <= last:
+            found[code.co_qualname].append(code)
         pending += [each for each in code.co_consts if isinstance(each, CodeType)]
     return found

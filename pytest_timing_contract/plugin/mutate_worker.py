@@ -43,12 +43,12 @@ def main(plan: dict[str, Any], loader: Loader, reached: set[int]) -> int:
 
 def _serve_unstarted(plan: dict[str, Any], loader: Loader, channel: Channel) -> bool:
     """Returns true in each fork, which is a fresh interpreter but for having imported pytest and the like."""
-    import_early(plan["modules"])
+    _warm_up(plan["modules"])
     gc.freeze()
     channel.say("ready", forks=can_fork() and not loader.loaded)
-    for tests in channel.requests():
+    for request in channel.requests():
         if channel.fork():
-            plan["tests"] = tests
+            plan.update(request)
             loader.read(MUTANT_FILE)
             return True
     return False
@@ -105,27 +105,30 @@ class Worker:
             return True
         self._leftovers = None
         requests = self._channel.requests()
-        import_early(next(requests, ()))
+        _warm_up(next(requests, ()))
+        for item in session.items:
+            item.location  # noqa: B018  # It is cached.
         functions = Functions(self._loader)
         gc.freeze()  # Or each fork's first collection would touch, and so copy, every page.
         self._say_reached("ready", forks=can_fork())
-        for tests in requests:
+        for request in requests:
             if self._channel.fork():
-                self._plan["tests"] = tests
-                functions.swap()
-                _select(session, tests)
+                self._plan.update(request)
+                if request["mutated"]:
+                    functions.swap(request["lines"])
+                _select(session, request["tests"])
                 return True
         return False
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, object, object]:
         self._channel.say("started", test=item.nodeid)
-        if self._leftovers:
-            self._shared = [getattr(item, "module", None), *self._loader.modules()]
-            self._leftovers.watch(self._shared)
+        if not self._leftovers:
+            return (yield)
+        self._shared = [getattr(item, "module", None), *self._loader.modules()]
+        self._leftovers.watch(self._shared)
         result = yield
-        leaves_state = self._leftovers and self._leftovers.changed(self._shared)
-        self._say_reached("finished", test=item.nodeid, leaves_state=leaves_state)
+        self._say_reached("finished", test=item.nodeid, leaves_state=self._leftovers.changed(self._shared))
         return result
 
     @pytest.hookimpl(tryfirst=True)
@@ -141,6 +144,8 @@ class Worker:
         self, item: pytest.Item, call: pytest.CallInfo[None]
     ) -> Generator[None, object, object]:
         vars(item).pop("_hypothesis_failing_examples", None)  # Hypothesis would take a second to write a patch.
+        if call.excinfo:  # Nobody reads the traceback, and filtering it takes longer than most tests.
+            call.excinfo.traceback = call.excinfo.traceback[-1:]
         findings = sys.modules.get("pytest_timing_contract.findings")
         raised = [call.excinfo.value] if call.excinfo else internals.unittest_errors(item)
         self._rules = [
@@ -162,6 +167,14 @@ class Worker:
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         self.pytest_runtest_logreport(report)
+
+
+def _warm_up(modules: Sequence[tuple[str, str | None]]) -> None:
+    """Do once what each fork would."""
+    import_early(modules)
+    if core := sys.modules.get("pytest_timing_contract.intercept.core"):
+        with core.Interceptor():  # The first one searches every module for references to the host's clock.
+            pass
 
 
 def _has_loose_ends(config: pytest.Config) -> bool:

@@ -1,8 +1,9 @@
 """Mutants a second, beside mutmut on the same source and suite. Needs `pip install mutmut`.
 
-    python tests/benchmarks/mutation.py [PROJECT SOURCE]
+    python tests/benchmarks/mutation.py [COPIES | PROJECT SOURCE]
 
-PROJECT is a folder with a `tests` folder, and SOURCE is the path in it to mutate. The default is the example harness.
+PROJECT is a folder with a `tests` folder, and SOURCE is the path in it to mutate. The default is the example harness,
+with its suite, COPIES times over (1).
 Each tool works on its own copy, with one worker and a timeout of 1 s and five baselines. Times are of whole commands.
 """
 
@@ -27,12 +28,15 @@ timeout_constant = 0.2
 
 
 def lay_out(folder, project, source):
-    if project:
-        shutil.copytree(project, folder, dirs_exist_ok=True)
-    else:
-        for name, place in (("harness.py", "src"), ("test_harness.py", "tests")):
+    if project.isdigit():
+        for place in ("src", "tests"):
             (folder / place).mkdir()
-            shutil.copy(EXAMPLES / name, folder / place)
+        for copy in range(int(project)):
+            shutil.copy(EXAMPLES / "harness.py", folder / f"src/harness{copy}.py")
+            tests = (EXAMPLES / "test_harness.py").read_text().replace("from harness", f"from harness{copy}")
+            (folder / f"tests/test_harness{copy}.py").write_text(tests)
+    else:
+        shutil.copytree(project, folder, dirs_exist_ok=True)
     with (folder / "pyproject.toml").open("a") as settings:
         settings.write(MUTMUT_SETTINGS.format(source=source))
 
@@ -60,7 +64,7 @@ def mutmut(folder, source):
     return done - uncovered, seconds
 
 
-def main(project=None, source="src"):
+def main(project="1", source="src"):
     rates = []
     for tool in (ours, mutmut):
         with tempfile.TemporaryDirectory() as folder:
