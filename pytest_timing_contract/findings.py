@@ -28,7 +28,7 @@ RULES: dict[str, Rule] = {
     **_rules(
         "comparison",
         {
-            "hard-break": "Fix the code so that it awaits what it cancels, releases what it takes, and ends cleanly.",
+            "hard-break": "Fix the code so that it ends with no error, no task still running and nothing left open.",
             "semantic-mismatch": "Find out which run is wrong, and fix that code. If the field only describes "
             'scheduling, say so: timing_surface(fields={"<field>": "scheduler_noise_signal"}).',
             "time-mismatch": "Find out why the two runs treat this deadline differently. It is a race, or a margin "

@@ -42,7 +42,10 @@ class Gate:
         totals = self.totals
         recording = read_recording(source.read())
         if source.named and recording.foreign_values == recording.values:
-            raise TimingUsageError("this JSON is not a task.json run, a turn or an OpenTelemetry trace")
+            raise TimingUsageError(
+                "this JSON is not a task.json run (with 'iterations'), a turn (with 'duration_seconds' and 'messages' "
+                "or 'commands') or an OpenTelemetry trace (with 'resourceSpans')"
+            )
         if recording.foreign_values:
             totals.skip("other_json", source.name)
         if recording.spans and not recording.turns:

@@ -15,6 +15,7 @@ from ..findings import Finding
 from ..policy import Observation, Surface, Verdict, classify, fields_of
 from ..readers.otel import sdk_spans
 from ..turns import Buckets, Limits, TurnRecord, as_turn, decompose
+from ..turns.convert import FieldError
 from ..turns.trace_rules import TraceLayout
 from ..turns.traces import TraceTurn, turns_in
 from ..usage import TimingUsageError, brief
@@ -139,7 +140,13 @@ class Timing:
     ) -> Buckets:
         """Record one turn of an agent harness, and return its buckets. The keywords are `assert_timing_captured`'s."""
         self._check_open()
-        turn = as_turn(self._adapt(record))
+        adapted = self._adapt(record)
+        try:
+            turn = as_turn(adapted)
+        except FieldError as error:
+            if adapted is record and not error.place:
+                error.add_note("To convert records of your own kind, implement the pytest_timing_contract_adapt hook.")
+            raise
         self._submit(turn, max_residual_pct, expect_generation=expect_generation, expected=expected, floor_ms=floor_ms)
         return decompose(turn)
 

@@ -93,4 +93,5 @@ def _text(data: bytes) -> str:
     try:
         return data.decode(json.detect_encoding(data))
     except UnicodeDecodeError as error:
-        raise TimingUsageError(f"byte {error.start}: not {error.encoding} text: {error.reason}") from None
+        cause = f"not {error.encoding} text: {error.reason} (only JSON is read, and neither protobuf nor gzip)"
+        raise TimingUsageError(f"byte {error.start}: {cause}") from None

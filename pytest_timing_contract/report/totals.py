@@ -10,10 +10,11 @@ from .model import TurnReport
 
 SKIP_REASONS = {
     "crashed": "crashed turns (--include-crashed judges them)",
-    "untimed": "turns with no window, head or tail, as coder-eval wrote them before its release 0.12.2 "
-    "(--include-crashed judges them)",
+    "untimed": "turns with no generation_duration_ms, harness_startup_ms or harness_teardown_ms, such as those of "
+    "coder-eval before its release 0.12.2 (--include-crashed judges them)",
     "other_json": "files with JSON of some other kind",
-    "no_agent_spans": "traces with no agent, chain, model or tool span",
+    "no_agent_spans": "traces with no agent, chain, model or tool span, by gen_ai.operation.name or "
+    "openinference.span.kind",
 }
 
 _MEANS = {
@@ -105,6 +106,7 @@ class Totals:
 
     def headline(self) -> str:
         words = f"{self.failed} of {plural(self.turns, 'turn')} with findings"
+        words += ", but too little was measured" if self.problems() and not self.failed else ""
         return words + (f"; {plural(self.unreadable, 'file')} could not be read" if self.unreadable else "")
 
 

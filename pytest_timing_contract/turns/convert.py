@@ -56,7 +56,8 @@ def stamp(value: datetime | str) -> datetime:
     try:
         return datetime.fromisoformat(value)
     except (TypeError, ValueError):
-        raise misfit("a datetime or ISO 8601 text", value) from None
+        hint = ": for seconds, use datetime.fromtimestamp(seconds, UTC)" if type(value) is float else ""
+        raise FieldError(f"must be a datetime or ISO 8601 text, not {brief(value)}{hint}") from None
 
 
 def optional_stamp(value: datetime | str | None) -> datetime | None:

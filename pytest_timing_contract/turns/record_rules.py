@@ -29,11 +29,17 @@ def invalid_duration(layout: Layout, limits: Limits) -> Faults:
         for entry in entries:
             for field in fields:
                 if invalid(value := getattr(entry.record, field)):
-                    cause = " Time was taken out twice, or the clock was set back." if value < 0 else ""
+                    cause = _why_negative(value) if value < 0 else ""
                     yield (
                         f"{entry.name} has {field}={value!r}, which no clock can measure.{cause}",
                         entry.span if entry.main and entry is not layout.own else None,
                     )
+
+
+def _why_negative(value: float) -> str:
+    if over(value, 0):
+        return " Time was taken out twice, or the clock was set back."
+    return " That is a float's rounding: store max(0.0, value)."
 
 
 def unmeasured(layout: Layout, limits: Limits) -> Faults:

@@ -72,6 +72,7 @@ def test_each_harness_needs_a_gated_turn(check, make, turns):
     result = check({"a.json": make.run(make.turn()), "b.json": make.run(*turns, harness="idle")})
     assert result.exit == 1
     assert "harness 'idle' has no gated turn" in result.out
+    assert result.out.endswith("with findings, but too little was measured\n")
 
 
 def test_no_turn_is_no_pass(check):

@@ -59,3 +59,7 @@ def test_a_broken_check_hook_loses_no_hard_finding(run):
         assert result.exit == 1
         assert "semantic-mismatch" in result.rules["test_it"]
         assert words in result.out
+
+
+def test_a_foreign_turn_points_to_the_adapter(run):
+    assert "implement the pytest_timing_contract_adapt hook" in run("def test_it(timing): timing.turn({'a': 1})").out

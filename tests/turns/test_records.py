@@ -173,6 +173,8 @@ def test_a_wrong_record_gets_one_sentence_with_its_place_and_value(record, start
 def test_a_record_built_wrongly_names_the_field():
     with pytest.raises(TimingUsageError, match=r"^completed_at must be a datetime or ISO 8601 text, not 5$"):
         Window(completed_at=5)
+    with pytest.raises(TimingUsageError, match=r"not 5.5: for seconds, use datetime.fromtimestamp"):
+        Window(completed_at=5.5)
 
 
 @pytest.mark.parametrize(

@@ -367,6 +367,7 @@ def test_the_error_is_an_assertion_error_with_every_finding():
             None,
         ),
         (turn(commands=[tool(900, 800, 1)]), "inverted", ["commands[0] ends 100ms before"], None),
+        (turn(tail=-5e-14), "invalid-duration", ["rounding", "max(0.0, value)"], None),
         (turn(tail=NAN), "invalid-duration", ["harness_teardown_ms=nan"], None),
         (turn(wall=0), "unmeasured", ["duration_seconds", "is 0.0"], None),
         (empty(), "unmeasured", ["expect_generation=False"], None),
