@@ -126,7 +126,7 @@ class Bench:
             self._wants_nursery = False
             self._nursery = self._start("nursery", files=_PROBED, modules=self.survey.modules)
             if not _ready(self._nursery):
-                self._nursery.close()
+                self.close_nursery()
         if self._nursery and self._nursery.alive:
             return self._ask(self._nursery, {"tests": tests}, limit_s(self.survey.overhead_s))
         worker = self._start("fresh", files=loader.MUTANT_FILE, tests=tests and list(tests))
@@ -137,12 +137,18 @@ class Bench:
         finally:
             worker.close()
 
+    def close_nursery(self) -> bool:
+        """From now on each fresh interpreter really is one. False if that was so already."""
+        nursery, self._nursery = self._nursery, None
+        if nursery is not None:
+            nursery.close()
+        return nursery is not None
+
     def close(self) -> None:
-        if self._nursery is not None:
-            self._nursery.close()
+        self.close_nursery()
         if self._server is not None:
             self._server.close(gently=True)
-        self._nursery = self._server = None
+        self._server = None
 
     def _ask(self, worker: Worker, request: object, overhead_limit_s: float) -> Outcome:
         worker.ask(request)

@@ -2,16 +2,17 @@
 
 import gc
 from collections.abc import Iterable
-from contextlib import suppress
 from functools import cache
 from types import FunctionType, ModuleType
 from typing import Any
 
 _DEPTH = 5
 _MOST_PARTS = 200
+_MOST_A_LEVEL = 2000
 _SCALARS = frozenset({bool, int, float, str, bytes, type(None)})
 _MACHINERY = frozenset({"_pytest", "pluggy", "hypothesis", "logging", "typing"})
 _CACHE: type[Any] = type(cache(id))
+_class_vars = vars(type)["__dict__"].__get__
 
 
 class Leftovers:
@@ -41,7 +42,7 @@ def _state(root: object) -> list[int]:
     for _ in range(_DEPTH):
         state += [hash(each) if type(each) in _SCALARS else id(each) for each in level]
         distinct = {id(each): each for each in level if type(each) not in _SCALARS}
-        level = [part for each in distinct.values() for part in _parts(each, home)]
+        level = [part for each in distinct.values() for part in _parts(each, home)][:_MOST_A_LEVEL]
     return state
 
 
@@ -52,11 +53,9 @@ def _parts(value: Any, home: str | None) -> list[object]:
     if kind is _CACHE:
         return [value.cache_info().currsize]
     if issubclass(kind, type):
-        own = vars(value).get("__module__") == home
-        return [part for name, part in vars(value).copy().items() if not name.startswith("__")] if own else []
-    if issubclass(kind, ModuleType) or str(kind.__module__).partition(".")[0] in _MACHINERY:
+        own = _class_vars(value).get("__module__") == home
+        return [part for name, part in _class_vars(value).copy().items() if not name.startswith("__")] if own else []
+    if issubclass(kind, ModuleType) or str(_class_vars(kind).get("__module__")).partition(".")[0] in _MACHINERY:
         return []
-    with suppress(AttributeError):  # Else the first look at an instance's `__dict__` would seem to change it.
-        object.__getattribute__(value, "__dict__")
     parts = gc.get_referents(value)
     return [len(parts), *parts[:_MOST_PARTS]]

@@ -75,10 +75,7 @@ class Runner:
                     f"{failed.test or 'the suite'} fails beside a copy of itself, so one job ran at a time"
                 )
         if failed := _first_failure(outcomes):
-            raise TimingUsageError(
-                f"{failed.test or 'the suite'} passed, and then failed when run again with no mutant, so a failure "
-                f"would prove nothing ({failed.message})"
-            )
+            raise _unsteady(failed)
         if not self._benches[0].survey.imported:
             self.notes.append("the tests imported none of these files: do they import an installed copy?")
         return list(map(Judge, self._benches))
@@ -104,7 +101,7 @@ class Judge:
                     return kill
             if outcome := self._whole_suite_forked(number, mutant):
                 return outcome
-        return self._bench.run_fresh(mutant, None)
+        return self._whole_suite_fresh(mutant)
 
     def _rounds(self, reaching: Sequence[str]) -> Iterator[tuple[str, ...]]:
         """The quick tests that reach a mutant, then all that do, each time with those that set the scene for them."""
@@ -135,6 +132,15 @@ class Judge:
         sure = outcome.test or (outcome.result == "passed" and not outcome.loose_ends)
         return outcome if sure and number not in outcome.reached and self._bench.forks else None
 
+    def _whole_suite_fresh(self, mutant: Mutant) -> Outcome:
+        outcome = self._bench.run_fresh(mutant, None)
+        if outcome.result == "passed" or (control := self._control(None, fork=False)).result == "passed":
+            return outcome
+        if not self._bench.close_nursery():
+            raise _unsteady(control)
+        del self._controls[None, False]
+        return self._whole_suite_fresh(mutant)
+
     def _control(self, tests: tuple[str, ...] | None, fork: bool) -> Outcome:
         if (tests, fork) not in self._controls:
             self._controls[tests, fork] = (self._bench.run_forked if fork else self._bench.run_fresh)(None, tests)
@@ -146,6 +152,13 @@ def _probed(mutants: Sequence[Mutant]) -> Mapping[str, CodeType]:
     for number, mutant in enumerate(mutants):
         sites[mutant.source].append((mutant.site, number))
     return {source.path: probed(source, sites[source]) for source in sites}
+
+
+def _unsteady(failed: Outcome) -> TimingUsageError:
+    return TimingUsageError(
+        f"{failed.test or 'the suite'} passed, and then failed when run again with no mutant, so a failure would "
+        f"prove nothing ({failed.message or 'it timed out'})"
+    )
 
 
 def _first_failure(outcomes: Sequence[Outcome]) -> Outcome | None:

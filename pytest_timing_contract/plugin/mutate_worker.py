@@ -204,12 +204,18 @@ def _stop_at_first_failing_example(item: pytest.Item) -> None:
     """Shrinking would make a kill look like a hang, and a mutant's examples don't belong in the user's database."""
     test = getattr(item, "function", None)
     if given := getattr(test, "_hypothesis_internal_use_settings", None):
-        from hypothesis import Phase, settings
-        from hypothesis.database import ReadOnlyDatabase
+        vars(test)["_hypothesis_internal_use_settings"] = _without_shrinking(given)
+    elif hasattr(test, "_hypothesis_state_machine_class") and (case := getattr(item, "cls", None)):
+        case.settings = _without_shrinking(case.settings)
 
-        vars(test)["_hypothesis_internal_use_settings"] = settings(
-            given,
-            phases=set(given.phases) - {Phase.shrink, Phase.explain},
-            report_multiple_bugs=False,
-            database=given.database and ReadOnlyDatabase(given.database),
-        )
+
+def _without_shrinking(given: Any) -> object:
+    from hypothesis import Phase, settings
+    from hypothesis.database import ReadOnlyDatabase
+
+    return settings(
+        given,
+        phases=set(given.phases) - {Phase.shrink, Phase.explain},
+        report_multiple_bugs=False,
+        database=given.database and ReadOnlyDatabase(given.database),
+    )

@@ -1,6 +1,7 @@
 import os
 import re
 import signal
+import sys
 import time
 from pathlib import Path
 
@@ -11,6 +12,7 @@ MODES = pytest.mark.parametrize("mode", [(), ("--timing-mutate-no-fork",)], ids=
 MS = {"src/m.py": "def ms(s):\n    return s * 1000\n"}
 CHECKED = {**MS, "test_m.py": "from m import ms\ndef test_ms(): assert ms(2) == 2000"}
 UNCHECKED = {**MS, "test_m.py": "from m import ms\ndef test_ms(): assert ms(2)"}
+THIRD_TIME_FAILS = "import m, os\ndef test(): os.mkdir('b' if os.path.exists('a') else 'a')"
 
 
 def test_a_suite_that_kills_every_mutant_passes(new_project):
@@ -56,9 +58,15 @@ def test_code_that_is_never_imported_is_uncovered(new_project):
         ({"test_m.py": "import gone"}, (), 2, "the baseline is not green"),
         ({"src/m.py": "def ms(s): return 2000"}, (), 1, "there is nothing to mutate in src"),
         ({}, ("-k", "other"), 5, "no test was selected"),
+        (
+            {"src/m.py": "MS = 1000", "test_m.py": THIRD_TIME_FAILS},
+            (),
+            1,
+            "failed when run again with no mutant",
+        ),
         ({"test_m.py": "def test(): open('once', 'x').close()"}, (), 1, "failed when run again with no mutant"),
     ],
-    ids=["red", "red-exitfirst", "collection-error", "nothing-to-mutate", "no-tests", "passes-once"],
+    ids=["red", "red-exitfirst", "collection-error", "nothing-to-mutate", "no-tests", "passes-twice", "passes-once"],
 )
 def test_a_run_that_can_show_nothing_is_an_error(files, args, status, message, new_project):
     run = new_project({**CHECKED, **files}).mutate(*args)
@@ -171,10 +179,11 @@ def test_async_lab_and_hypothesis_tests(new_project):
         async def limited(job): return await asyncio.wait_for(job, 5)
         async def pause(): await asyncio.sleep(0)
         def clamp(s): return max(s, 0)
+        def cap(s): return min(s, 0)
         """
     tests = """
         import asyncio, pytest
-        from hypothesis import example, given, settings, strategies as st
+        from hypothesis import given, settings, stateful, strategies as st
         from m import *
 
         @pytest.mark.timing_lab
@@ -191,11 +200,17 @@ def test_async_lab_and_hypothesis_tests(new_project):
         @settings(deadline=None)
         @given(st.integers(max_value=0))
         def test_given(s): assert clamp(s) == 0
+
+        class Machine(stateful.RuleBasedStateMachine):
+            @stateful.rule(s=st.integers(min_value=0))
+            def step(self, s): assert cap(s) == 0
+        test_machine = Machine.TestCase
+        test_machine.settings = settings(deadline=None, max_examples=5)
         """
     project = new_project({"src/m.py": source, "test_m.py": tests})
-    run = project.mutate("-pasyncio", "-phypothesispytest")
+    run = project.mutate("-pasyncio", "-phypothesispytest", "--hypothesis-profile=default")
     assert [mutant["killed_by"] for mutant in run.mutants] == [
-        f"test_m.py::test_{n}" for n in ("lab (hard-break)", "async", "given")
+        f"test_m.py::test_{n}" for n in ("lab (hard-break)", "async", "given", "machine::runTest")
     ]
     assert not [path for path in project.path.glob(".hypothesis/examples/**/*") if path.is_file()]
 
@@ -286,3 +301,44 @@ def test_no_process_is_left(stop, mode, new_project, tmp_path):
         assert "interrupted" in run.report["mutation_error"]
     elif stop is None:
         assert run.statuses == ["survived"]
+
+
+def test_a_test_that_minds_what_is_imported_kills_nothing(new_project):
+    tests = """
+        import sys
+        import m
+        def test_is_lazy(): assert "colorsys" not in sys.modules
+        def test_imports(): import colorsys
+        """
+    run = new_project({"src/m.py": "MS = 1000", "test_m.py": tests}).mutate()
+    assert run.statuses == ["survived"]
+
+
+def test_proxies_among_the_globals_stay_asleep(new_project):
+    proxy = "class Proxy:\n    __dict__ = property(lambda self: 1 / 0)\nrequest = Proxy()\n"
+    assert new_project({**CHECKED, "src/m.py": MS["src/m.py"] + proxy}).mutate().statuses == ["killed"]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="forks only on Linux")
+@pytest.mark.parametrize(("mode", "collections"), [((), 2), (("--timing-mutate-no-fork",), 3)])
+def test_forks_spare_collecting_the_tests_again(mode, collections, new_project):
+    project = new_project({**UNCHECKED, "conftest.py": "with open('log', 'a') as log: log.write('x')"})
+    assert project.mutate(*mode).statuses == ["survived"]
+    assert (project.path / "log").read_text() == "x" * collections
+
+
+def test_a_suite_that_clashes_with_itself_gets_one_job(new_project):
+    tests = """
+        import os, time
+        from pathlib import Path
+        from m import *
+        def test():
+            Path(f"run-{os.getpid()}").touch()
+            while len(runs := list(Path().glob("run-*"))) == 2:  # After the baseline, the two jobs meet.
+                time.sleep(0.01)
+            assert len(runs) != 3 and ms(2) and us(2)
+        """
+    source = MS["src/m.py"] + "def us(s): return s * 1e6"
+    run = new_project({"src/m.py": source, "test_m.py": tests}).mutate("--timing-mutate-jobs=2")
+    assert run.statuses == ["survived", "survived"]
+    assert "test_m.py::test fails beside a copy of itself, so one job ran at a time" in run.out
