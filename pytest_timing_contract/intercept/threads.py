@@ -1,5 +1,6 @@
 """Tells a worker that is waiting for the test's jobs from a heartbeat that an earlier test left running."""
 
+import gc
 import linecache
 import re
 import sys
@@ -14,6 +15,17 @@ _STDLIB_WAITS = {"wait", "select", "_poll", "_worker", "accept", "readinto", "_r
 _C_WAIT = re.compile(r"\.(get|acquire|recv\w*|read\w*)\(")
 
 
+def current_frames() -> dict[int, FrameType]:
+    """Python 3.11 may collect garbage in this call, while it holds a lock that freeing a `threading.local` needs."""
+    collecting = gc.isenabled()
+    gc.disable()
+    try:
+        return sys._current_frames()
+    finally:
+        if collecting:
+            gc.enable()
+
+
 class Bystanders:
     """Those of `older` threads that are going about their own business: running, sleeping or waiting out a timer."""
 
@@ -21,7 +33,7 @@ class Bystanders:
         # Each with the event that would call it to work, if there is one.
         self._threads: dict[threading.Thread, threading.Event | None] = {}
         others = [thread for thread in older if thread is not threading.current_thread() and thread.is_alive()]
-        frames = sys._current_frames() if others else {}
+        frames = current_frames() if others else {}
         for thread in others:
             if (frame := frames.get(thread.ident or 0)) is None:
                 continue

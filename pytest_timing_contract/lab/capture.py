@@ -82,9 +82,18 @@ class Capture:
             if frame.f_code.co_name == "_run":  # A callback of asyncio's own made it. Further up is only the runner.
                 break
             frame = frame.f_back
-        origin = self._origins[key] = _Origin(task)
+        origin = _Origin(task)
         origin.serial, origin.code, origin.line = next(self._serials), frame.f_code, frame.f_lineno
-        origin.by_body = IN_BODY.get() is self
+        origin.by_body = IN_BODY.get() is self or self._in_a_task_of_the_body()
+        self._origins[key] = origin
+
+    def _in_a_task_of_the_body(self) -> bool:
+        """A task that was given an empty context doesn't show it there."""
+        try:
+            origin = self._origins.get(id(asyncio.current_task()))
+        except RuntimeError:
+            return False
+        return bool(origin and origin.by_body)
 
     def on_error(self, context: dict[str, Any]) -> None:
         """Sees what the loop is about to log."""

@@ -85,7 +85,8 @@ class OpenLoop(ScenarioLoop):
         if arguments and asyncio.isfuture(arguments[0]):
             for task in asyncio.all_tasks(self):
                 if task._fut_waiter is arguments[0]:  # type: ignore[attr-defined]
-                    return f"the wake-up of {self._capture.locate(task)}"
+                    is_timeout = getattr(function, "__name__", None) == "_release_waiter"  # `wait`'s, and `wait_for`'s.
+                    return f"the {'timeout around' if is_timeout else 'wake-up of'} {self._capture.locate(task)}"
         return f"the callback {getattr(function, '__qualname__', type(function).__name__)}"
 
     def abandon_executor(self) -> list[Any]:

@@ -79,7 +79,7 @@ class ScenarioLoop(StockLoop):  # type: ignore[misc]
         return self._clock.read_ns() / SECOND_NS
 
     def create_task(self, coro: Any, **kwargs: Any) -> Any:
-        if self.get_task_factory() is not None or self.is_closed():
+        if self.get_task_factory() is not None or super().is_closed():
             return super().create_task(coro, **kwargs)
         task = OrderedTask.__new__(OrderedTask)
         self._tasks_made = task.serial = self._tasks_made + 1

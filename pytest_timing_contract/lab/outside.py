@@ -11,6 +11,7 @@ from contextlib import ExitStack, contextmanager
 from typing import Any
 
 from ..intercept import host
+from ..intercept.threads import current_frames
 from .patching import after_each_call
 from .threads import pool_processes, tool_threads, working_threads
 
@@ -29,15 +30,18 @@ class Elders:
         self.threads: set[int] = set()
         self.processes: set[int] = set()
         self._alive: dict[int, threading.Thread] = {}
+        self.is_adopting = False
         self._add(set(), set())
 
     @contextmanager
     def adopting(self) -> Iterator[None]:
         """Around the set-up of something that will outlive the test."""
-        threads, processes = set(sys._current_frames()), _forked()
+        threads, processes = set(current_frames()), _forked()
+        outer, self.is_adopting = self.is_adopting, True
         try:
             yield
         finally:
+            self.is_adopting = outer
             self._add(threads, processes)
 
     def _add(self, known_threads: set[int], known_processes: set[int]) -> None:
@@ -77,7 +81,7 @@ class Outside:
         self._children: list[subprocess.Popen[Any]] = []
         self.unreaped: dict[subprocess.Popen[Any], int] = {}
         """Children whose lifetime the clock has yet to take in, each with the clock less the host's at its start."""
-        self._tools: set[int] = tool_threads(set(sys._current_frames())) if other_threads() else set()
+        self._tools: set[int] = tool_threads(set(current_frames())) if other_threads() else set()
         self._restless: dict[int, int] = {}
         self._delivered: set[int] = set()
         self._thread_ahead_ns: int | None = None
@@ -93,20 +97,23 @@ class Outside:
         self.seen[kind] = None
         self.sightings += 1
 
+    def _by_the_scenario(self) -> bool:
+        return threading.get_ident() == self._thread and not self._elders.is_adopting
+
     def _starting(self) -> None:
-        if threading.get_ident() == self._thread:
+        if self._by_the_scenario():
             self.started_host_ns, self.tracking = host.monotonic_ns(), True
 
     def await_future(self, future: Any) -> None:
-        if threading.get_ident() == self._thread:
+        if self._by_the_scenario():
             self._futures.append(future)
             self._track(JOB)
 
     def _spawned(self, child: "subprocess.Popen[Any]") -> None:
-        if threading.get_ident() not in self.bystanders:
+        if threading.get_ident() not in self.bystanders and not self._elders.is_adopting:
             self._children.append(child)
             self._track(CHILD)
-            if threading.get_ident() == self._thread and self.started_host_ns is not None:
+            if self._by_the_scenario() and self.started_host_ns is not None:
                 self.unreaped[child] = self.now_ns() - self.started_host_ns
 
     def _track(self, kind: str) -> None:

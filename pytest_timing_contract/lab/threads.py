@@ -1,12 +1,12 @@
 """Whether another thread is working, or only waiting to be given work."""
 
 import queue
-import sys
 import threading
 from traceback import walk_stack
 from types import FrameType
 
 from ..intercept.modules import within
+from ..intercept.threads import current_frames
 from .stacks import is_ours
 
 _TOOLS = ("debugpy", "execnet", "pydevd", "pytest_rerunfailures")
@@ -15,7 +15,7 @@ _QUEUE_GET = queue.Queue.get.__code__
 
 
 def working_threads(but: set[int]) -> set[int]:
-    frames = sys._current_frames()
+    frames = current_frames()
     del frames[threading.get_ident()]
     working = {ident for ident, frame in frames.items() if ident not in but and not _is_idle(frame)}
     return working - tool_threads(working) if working else working
@@ -23,7 +23,7 @@ def working_threads(but: set[int]) -> set[int]:
 
 def tool_threads(among: set[int]) -> set[int]:
     """Those of the test runner or a debugger."""
-    frames = sys._current_frames()
+    frames = current_frames()
     timers = {thread.ident for thread in threading.enumerate() if thread.name.startswith("pytest_timeout")}
     return {
         ident

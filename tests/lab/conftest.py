@@ -3,7 +3,7 @@ import textwrap
 import pytest
 
 IMPORTS = """
-import asyncio, contextlib, gc, os, signal, threading, time
+import asyncio, contextlib, contextvars, gc, os, signal, threading, time
 
 lab = pytest.mark.timing_lab
 timer = pytest.mark.timing_surface("timer")

@@ -33,6 +33,11 @@ def test_tasks_that_outlive_the_body(lab):
         async def test_bypassing_the_factory():
             asyncio.Task(idle())  # here
 
+        async def test_from_a_fresh_context():
+            async def start():
+                asyncio.create_task(idle())  # here
+            await asyncio.create_task(start(), context=contextvars.Context())
+
         async def test_own_factory():
             factory = lambda loop, coro, **keywords: asyncio.Task(coro, loop=loop, **keywords)  # here
             asyncio.get_running_loop().set_task_factory(factory)
@@ -70,7 +75,7 @@ def test_tasks_that_outlive_the_body(lab):
         assert fields(test)["quiescent"] is False
         assert fields(test)["loser_drain"] == ("incomplete" if name == "test_undrained" else "complete")
         assert all(f"created at test_it.py:{line}," in finding["message"] for finding in test["findings"])
-    assert result.counts == {"failed": 6, "passed": 1}
+    assert result.counts == {"failed": 7, "passed": 1}
 
 
 @pytest.mark.skipif(sys.version_info < (3, 12), reason="eager tasks")

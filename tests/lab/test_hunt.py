@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import sys
 from pathlib import Path
 
 import pytest
@@ -246,3 +247,39 @@ def test_a_find_stays_failed(lab):
     )
     assert list(result.outcomes.values()) == ["failed", "failed", "failed", "xfailed", "skipped"]
     assert ["noise-erases-mismatch" in rules for rules in result.rules.values()] == [True] * 3 + [False] * 2
+
+
+def test_the_timer_of_wait_is_called_a_timeout(lab):
+    result = lab(
+        """
+        @lab
+        async def test_it():
+            async def work():
+                for pause in (0.02, 0, 0, 0):
+                    await asyncio.sleep(pause)
+            task = asyncio.create_task(work())
+            await asyncio.sleep(0)
+            assert (await asyncio.wait([task], timeout=0.025))[0]
+        """
+    )
+    assert "the timeout around test_it()" in "\n".join(result.tests["test_it"]["story"])
+
+
+def test_a_collection_during_a_look_at_the_threads_is_no_deadlock(pytester):
+    script = pytester.makepyfile(
+        """
+        import gc, threading
+        from pytest_timing_contract.lab.threads import working_threads
+
+        for threshold in range(1, 30):
+            gc.collect()
+            garbage = [threading.local()]
+            garbage.append(garbage)
+            del garbage
+            gc.set_threshold(threshold)
+            working_threads(set())
+            gc.set_threshold(700)
+        assert gc.isenabled()
+        """
+    )
+    assert pytester.run(sys.executable, script, timeout=300).ret == 0

@@ -508,3 +508,21 @@ async def test_a_child_that_runs_while_the_loop_is_held_up_shows_on_the_clock(li
         select.select([], [], [], 0.08)
         await child.wait()
     assert time.monotonic() - start >= 0.1
+
+
+@pytest.fixture(scope="module")
+def wider_child_and_job():
+    released = threading.Event()
+    with (
+        subprocess.Popen([sys.executable, "-Sc", "import sys; sys.stdin.read()"], stdin=subprocess.PIPE),
+        concurrent.futures.ThreadPoolExecutor() as pool,
+    ):
+        pool.submit(released.wait, HOUR)
+        yield
+        released.set()
+
+
+@pytest.mark.timing_surface("timer")
+async def test_what_a_wider_fixture_starts_is_not_work(wider_child_and_job, timing):
+    async with timing.deadline("nap", 1):
+        await asyncio.sleep(0.01)
