@@ -58,6 +58,7 @@ class Worker:
     def __init__(self, plan: dict[str, Any], loader: Loader, reached: set[int], channel: Channel) -> None:
         self._plan, self._loader, self._reached, self._channel = plan, loader, reached, channel
         self._leftovers = Leftovers() if plan["role"] == "survey" else None
+        self._items: dict[str, pytest.Item] = {}
         self._shared: list[object] = []
         self._rules: list[str] = []
 
@@ -74,10 +75,11 @@ class Worker:
     def pytest_runtestloop(self, session: pytest.Session) -> Generator[None, object, object]:
         for item in session.items:
             _stop_at_first_failing_example(item)
+            self._items[item.nodeid] = item
         forks = self._plan["role"] == "survey" and self._plan["fork"] and can_fork()
         self._say_reached("collected")
         if not forks:
-            _select(session, self._plan["tests"])
+            self._select(session)
             try:
                 return (yield)
             finally:
@@ -95,6 +97,10 @@ class Worker:
             status = int(bool(session.testsfailed))
         finally:
             os._exit(status)  # What the session set up before the fork is not the fork's to tear down.
+
+    def _select(self, session: pytest.Session) -> None:
+        if (tests := self._plan["tests"]) is not None:
+            session.items = [self._items[test] for test in tests if test in self._items]
 
     def _say_ran(self, **details: object) -> None:
         self._say_reached("ran", modules=shared_modules() if self._leftovers else [], **details)
@@ -116,7 +122,7 @@ class Worker:
                 self._plan.update(request)
                 if request["mutated"]:
                     functions.swap(request["lines"])
-                _select(session, request["tests"])
+                self._select(session)
                 return True
         return False
 
@@ -192,12 +198,6 @@ def _has_loose_ends(config: pytest.Config) -> bool:
         or not {each.function.__module__.partition(".")[0] for hook in hooks for each in hook.get_hookimpls()} <= known
         or cast(Collector, config.pluginmanager.get_plugin(Collector.NAME)).must_fail()
     )
-
-
-def _select(session: pytest.Session, tests: Sequence[str] | None) -> None:
-    if tests is not None:
-        items = {item.nodeid: item for item in session.items}
-        session.items = [items[test] for test in tests if test in items]
 
 
 def _stop_at_first_failing_example(item: pytest.Item) -> None:
