@@ -91,6 +91,12 @@ class Interceptor:
             self.obstacles += (obstacle,)
 
 
+def search_early() -> None:
+    """Call this before any test has run. Each module is searched once, and a reference mocked just then is missed."""
+    with _lock:
+        _rebinding.search()
+
+
 def tidy() -> None:
     """Call this when a test's own patches have been undone: one made on top of ours puts our stand-in back."""
     with _lock:

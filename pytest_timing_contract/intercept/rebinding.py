@@ -56,8 +56,11 @@ class Rebinding:
         self._reducer = self._reduce_builtin
         self._applied = False
 
-    def apply(self) -> None:
+    def search(self) -> None:
         self._index.refresh(_is_left_alone)
+
+    def apply(self) -> None:
+        self.search()
         self._applied = True
         self._swap(self._stand_ins)
         copyreg.dispatch_table.setdefault(BuiltinFunctionType, self._reducer)

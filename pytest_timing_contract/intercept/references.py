@@ -3,6 +3,7 @@
 Nothing here runs the code of the objects that it looks at: lazy modules and proxies stay asleep.
 """
 
+import dis
 import sys
 from collections.abc import Callable, Collection, Iterator
 from functools import partial
@@ -16,8 +17,10 @@ EMPTY = (LookupError, AttributeError, ValueError, TypeError)
 
 # Enough for a module's cached function, its cache, and that cache's timer.
 _MOST_INSTANCE_HOPS = 3
-_LEAVES = frozenset({str, int, float, bool, bytes, type(None), tuple, list, dict, set, frozenset, ModuleType})
+_LEAVES = frozenset({str, int, float, bool, bytes, type(None), set, frozenset, ModuleType})
+_LARGEST_REGISTRY = 1000
 _HEAP_TYPE = 1 << 9
+_STORE_GLOBAL = dis.opmap["STORE_GLOBAL"]
 
 _module_vars = vars(ModuleType)["__dict__"].__get__
 _class_vars = vars(type)["__dict__"].__get__
@@ -45,14 +48,14 @@ class Index:
         # A reload moves its module to the end, with a new spec.
         if modules == self._modules and _spec(modules[-1]) is self._last_spec:
             return
-        search = _Search(self._wanted, self.places, skip)
+        search = _Search(self._wanted, self._names, self.places, skip)
         searched = {}
         for name, module in sys.modules.copy().items():
             known = self._searched.get(name)
             searched[name] = module, (spec := _spec(module))
             is_new = known is None or known[0] is not module or known[1] is not spec
             if is_new and issubclass(type(module), ModuleType) and not skip(name):
-                search.module(_module_vars(module), self._names)
+                search.module(_module_vars(module))
         self._searched, self._modules, self._last_spec = searched, modules, _spec(modules[-1])
 
 
@@ -62,17 +65,22 @@ def _spec(module: object) -> object:
 
 class _Search:
     def __init__(
-        self, wanted: Collection[int], places: dict[tuple[int, object], Place], skip: Callable[[object], bool]
+        self,
+        wanted: Collection[int],
+        names: Collection[str],
+        places: dict[tuple[int, object], Place],
+        skip: Callable[[object], bool],
     ) -> None:
         self._wanted = wanted
+        self._names = frozenset(names)
         self._places = places
         self._skip = skip
         self._seen: dict[int, int] = {}
         self._pending: list[tuple[Any, int]] = []
         self._layouts: dict[int, list[Any]] = {}
 
-    def module(self, namespace: dict[str, Any], names: Collection[str]) -> None:
-        for name in names:
+    def module(self, namespace: dict[str, Any]) -> None:
+        for name in self._names:
             if name in namespace:
                 self._places[id(namespace), name] = _item(namespace, name)
         self._mapping(namespace, _MOST_INSTANCE_HOPS)
@@ -113,10 +121,24 @@ class _Search:
             for position, argument in enumerate(value.args):
                 self._meet(argument, hops, _partial_argument, value, position)
             self._mapping(value.keywords, hops)
+        elif kind is dict or kind is list or kind is tuple:
+            self._registry(value, hops)
         elif hops and not issubclass(kind, ModuleType):
             self._instance(value, hops - 1)
 
+    def _registry(self, container: Any, hops: int) -> None:
+        """The functions in it are searched. What it holds itself is the program's data, and is left alone."""
+        if len(container) <= _LARGEST_REGISTRY:
+            for item in list(container.values() if type(container) is dict else container):
+                if type(item) is FunctionType:
+                    self._queue(item, hops)
+
     def _function(self, function: FunctionType, hops: int) -> None:
+        self._queue(getattr(function, "__wrapped__", None), hops)
+        if not self._names.isdisjoint(function.__code__.co_names) and _STORE_GLOBAL in function.__code__.co_code[::2]:
+            for step in dis.get_instructions(function.__code__):  # It may yet put one of the functions in a global.
+                if step.opcode == _STORE_GLOBAL and not self._skip(function.__globals__.get("__name__")):
+                    self._places[id(function.__globals__), step.argval] = _item(function.__globals__, step.argval)
         for position, default in enumerate(function.__defaults__ or ()):
             self._meet(default, hops, _default, function, position)
         if function.__kwdefaults__:
@@ -142,6 +164,7 @@ class _Search:
         kind = type(instance)
         if id(kind) not in self._layouts:
             self._layouts[id(kind)] = list(self._layout(kind))
+            self._queue(kind, _MOST_INSTANCE_HOPS)
         for descriptor in self._layouts[id(kind)]:
             try:
                 value = descriptor.__get__(instance)

@@ -23,9 +23,20 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     parser.addini("timing_guard_ignore", "patterns over module.function that may read the host clock", type="args")
 
 
+def _takes_a_clock(item: pytest.Item) -> bool:
+    return not _FIXTURES.isdisjoint(getattr(item, "fixturenames", ()))
+
+
+def pytest_collection_finish(session: pytest.Session) -> None:
+    if not session.config.option.collectonly and any(map(_takes_a_clock, session.items)):
+        from ..intercept.core import search_early
+
+        search_early()
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_runtest_setup(item: pytest.Item) -> None:
-    if not _FIXTURES.isdisjoint(getattr(item, "fixturenames", ())):
+    if _takes_a_clock(item):
         item.stash[_OLDER_THREADS] = threading.enumerate()  # What the test's fixtures start is the test's.
 
 

@@ -492,3 +492,32 @@ def test_coverage_is_the_same(pytester, write, monkeypatch):
     assert (passed, failed) == (0, 1)
     assert guarded == without
     assert without["executed_lines"]
+
+
+def test_what_is_seen_does_not_depend_on_earlier_tests(run, write, blamed):
+    write(
+        "app.py",
+        """
+        import time
+        from time import monotonic as now
+
+        def configure():
+            global late
+            late = time.perf_counter
+
+        def read():
+            now()
+            late()
+        """,
+    )
+    source = """
+        import app
+
+        @pytest.fixture
+        def mocked(monkeypatch): monkeypatch.setattr(app, "now", int)
+
+        def test_first(mocked, fake_clock): pass
+        def test_configure(): app.configure()
+        def test_read(fake_clock): app.read()
+        """
+    assert blamed(run(source, isolated=True))["test_read"] == ["app.py:9", "app.py:10"]
