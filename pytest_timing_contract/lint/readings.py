@@ -40,7 +40,7 @@ def wall_duration(aliases: Aliases, config: Config) -> Hits:
         early = late and readings.of(operands[1])
         if not (late and early and (late.is_wall or early.is_wall)):
             continue
-        if late.calls == early.calls and (late.shifted or early.shifted):
+        if late.calls == early.calls and (late.shifted or early.shifted or readings.are_one_variable(*operands)):
             continue  # One reading, which cancels out.
         if not _BETWEEN_CLOCKS.isdisjoint(words(destination(outline, outermost(aliases, _in_seconds(aliases, node))))):
             continue
@@ -84,8 +84,20 @@ class _Readings:
         calls = frozenset(call for reading in found for call in reading.calls)
         return _Reading(is_wall=found[0].is_wall, calls=calls, shifted=any(reading.shifted for reading in found))
 
+    def are_one_variable(self, *nodes: ast.expr) -> bool:
+        """As in `now - int(now)`. In a loop, two variables may hold two readings from one call."""
+        names = set()
+        for node in nodes:
+            while inner := self._unwrapped(node):
+                node = inner
+            names.add(node.id if isinstance(node, ast.Name) else node)
+        return len(names) == 1
+
+    def _unwrapped(self, node: ast.AST) -> ast.expr | None:
+        return converted(self._aliases, node) or scaled(node) or self._restated(node)
+
     def _work_out(self, node: ast.AST, depth: int) -> _Reading | None:
-        if inner := converted(self._aliases, node) or scaled(node) or self._restated(node):
+        if inner := self._unwrapped(node):
             return self.of(inner, depth)
         if isinstance(node, ast.Call):
             is_wall = self._is_wall(node)

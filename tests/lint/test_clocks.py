@@ -119,6 +119,22 @@ def test_durations(check, body):
     check("TIM005", "def run(self, given):\n    " + body.replace("\n", "\n    "), PRELUDE)
 
 
+def test_a_part_of_one_reading_is_no_duration(check):
+    source = """
+    def stamp(last=None):
+        now, today = time.time(), datetime.now()
+        return int((now - int(now)) * 1000), today - today.replace(microsecond=0)
+
+    def laps():
+        last = None
+        while True:
+            now = time.time()
+            yield last and now - last  # !
+            last = now
+    """
+    check("TIM005", source, PRELUDE)
+
+
 def test_values_are_traced_within_one_function(check):
     source = """
     START = time.time()
