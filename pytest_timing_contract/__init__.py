@@ -44,7 +44,7 @@ else:
         "usage": "TimingUsageError",
     }
     _HOMES = {name: module for module, names in _EXPORTS.items() for name in names.split()}
-    __all__ = sorted(_HOMES)
+    __all__ = sorted(_HOMES.keys() - {"Timing"})  # It alone loads pytest.
 
     def __getattr__(name):
         if name not in _HOMES:
@@ -53,4 +53,4 @@ else:
         return value
 
     def __dir__():
-        return __all__
+        return list(_HOMES)

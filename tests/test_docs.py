@@ -69,12 +69,12 @@ def test_each_rule_has_an_entry():
 
 def test_the_reference_lists_each_public_name():
     reference = (ROOT / "docs/reference.md").read_text(encoding="utf-8")
-    assert [name for name in pytest_timing_contract.__all__ if f"`{name}`" not in reference] == []
+    assert [name for name in dir(pytest_timing_contract) if f"`{name}`" not in reference] == []
 
 
 def test_type_checkers_see_each_public_name():
     source = Path(pytest_timing_contract.__file__).read_text(encoding="utf-8")
-    assert sorted(re.findall(r" import (\w+) as \1$", source, flags=re.M)) == pytest_timing_contract.__all__
+    assert sorted(re.findall(r" import (\w+) as \1$", source, flags=re.M)) == dir(pytest_timing_contract)
 
 
 def test_the_sample_runs(monkeypatch, capsys):

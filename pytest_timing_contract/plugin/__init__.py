@@ -37,7 +37,12 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     group.addoption("--timing-mutate-jobs", metavar="N", type=int, help="try N mutants at once (default: one a core)")
     group.addoption("--timing-mutate-no-fork", action="store_true", help="try each mutant in a fresh interpreter")
     parser.addini("timing_fields", "classes of record fields, as lines of 'name = class'", type="linelist")
-    parser.addini("timing_max_residual_pct", "the percentage of a turn that may be unaccounted for (1; for spans, 5)")
+    parser.addini(
+        "timing_max_residual_pct",
+        "the percentage of a turn that may be unaccounted for (1; for spans, 5)",
+        type="float",
+        default=None,
+    )
 
 
 def pytest_configure(config: pytest.Config) -> None:
@@ -46,7 +51,11 @@ def pytest_configure(config: pytest.Config) -> None:
     for option, least in (("--timing-seeds", 1), ("--timing-seed", 0), ("--timing-mutate-jobs", 1)):
         if (given := config.getoption(option)) is not None and given < least:
             raise pytest.UsageError(f"{option} must be at least {least}, not {given}")
-    if config.getini("timing_fields") or config.getini("timing_max_residual_pct"):
+    try:
+        percentage = config.getini("timing_max_residual_pct")
+    except (TypeError, ValueError, pytest.UsageError) as error:
+        raise pytest.UsageError(f"timing_max_residual_pct must be a number: {error}") from None
+    if percentage is not None or config.getini("timing_fields"):
         from .settings import settings_of
 
         settings_of(config)  # A wrong ini value stops the run now, rather than failing each test.

@@ -136,6 +136,8 @@ class Attempt:
             self._require_records()
 
     def end_teardown(self, error: BaseException | None) -> None:
+        if self.in_body:  # pytest-retry is about to run the test again, from within a subtest.
+            self.end_body([])
         self.torn_down = self.records.closed = True
         if not (error or self.lent or self.records):
             return

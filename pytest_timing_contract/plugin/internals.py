@@ -23,6 +23,10 @@ def unittest_errors(item: pytest.Item) -> list[BaseException]:
     return [excinfo.value for excinfo in getattr(item, "_excinfo", None) or ()]
 
 
+def forget_unittest_errors(item: pytest.Item) -> None:
+    vars(item).pop("_excinfo", None)
+
+
 def active_fixtures(item: pytest.Item) -> dict[str, pytest.FixtureDef[Any]]:
     request = getattr(item, "_request", None)
     return request._fixture_defs if request else {}

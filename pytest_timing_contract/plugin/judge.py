@@ -1,13 +1,17 @@
 """Runs the check hook on a test's records. This module is also the plugin with its two built-in implementations."""
 
 import sys
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from typing import cast
 
 import attrs
 import pytest
 
 from ..findings import RULES, Finding
-from ..policy import Verdict
+from ..policy import Observation, Surface, Verdict, classify
+from ..policy.fields import CLASSES, PROVENANCE
 from ..turns import Limits, TurnCheck, check_turn
 from ..turns.trace_rules import TRACE_RESIDUAL_PCT, check_trace_turn
 from ..turns.traces import TraceTurn
@@ -90,10 +94,34 @@ def _checked(result: object) -> Iterable[Finding]:
 def pytest_timing_contract_check_observations(item: pytest.Item) -> list[Finding]:
     records, judgement = item.stash[_IN_PROGRESS]
     judgement.verdicts += [verdict for comparison in records.classified for verdict in comparison.verdicts]
-    for verdict in classify_for(item, list(records.observations), judgement.contract.surface):
+    try:
+        verdicts = classify_for(item, list(records.observations), judgement.contract.surface)
+    except Exception:
+        judgement.verdicts += _salvage(item, list(records.observations), judgement.contract.surface)
+        raise
+    for verdict in verdicts:
         trigger = records.rerun_triggers.get((verdict.scenario, verdict.seed))
         judgement.verdicts.append(attrs.evolve(verdict, rerun_trigger=trigger) if trigger else verdict)
     return [finding for verdict in judgement.verdicts for finding in verdict.findings]
+
+
+def _salvage(item: pytest.Item, observations: list[Observation], surface: Surface) -> Iterator[Verdict]:
+    """The hard failures that stand whatever a failing field-class hook would have said, or a wrong record meant."""
+
+    def field_class(name: str) -> str | None:
+        with suppress(Exception):
+            if (answer := item.ihook.pytest_timing_contract_field_class(name=name)) in (None, *CLASSES):
+                return cast("str | None", answer)
+        return PROVENANCE
+
+    groups = defaultdict(list)
+    for observation in observations:
+        groups[observation.scenario, observation.seed].append(observation)
+    for group in groups.values():
+        with suppress(TimingUsageError):
+            [verdict] = classify(group, surface, field_class=field_class)
+            if any(finding.hard for finding in verdict.findings):
+                yield verdict
 
 
 @pytest.hookimpl(specname="pytest_timing_contract_check", tryfirst=True)

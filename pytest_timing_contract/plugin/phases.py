@@ -10,6 +10,8 @@ from . import internals
 from .attempt import excuse_in
 from .ledger import Ledger
 
+EXPECTED_FAILURE = "unittest.expectedFailure"
+
 
 @contextmanager
 def body(ledger: Ledger) -> Iterator[None]:
@@ -43,6 +45,11 @@ def end_phase(ledger: Ledger, when: str, error: BaseException | None) -> None:
     if isinstance(error, pytest.exit.Exception):
         ledger.item.session.shouldfail = f"pytest.exit(): {error.msg}"
     attempt.raised = TimingContractError(owed)
+    if when == "call" and expects_failure(ledger.item) and not (ledger.erasures or attempt.skipped):
+        internals.forget_unittest_errors(
+            ledger.item
+        )  # unittest judged the body before we did, and may have seen it pass.
+        pytest.xfail(EXPECTED_FAILURE)
     raise attempt.raised from None
 
 

@@ -14,16 +14,13 @@ from . import internals
 from .attempt import leaves
 from .collector import ENTRY, collector_of, wants_full_entries
 from .ledger import Ledger
-from .phases import expects_failure
+from .phases import EXPECTED_FAILURE, expects_failure
 
 _NOT_THE_USERS = ("pytest_timing_contract", "_pytest", "pluggy", "attr", "contextlib")
 
 
 def settle(ledger: Ledger, call: pytest.CallInfo[None], report: pytest.TestReport, position: int) -> None:
     error = call.excinfo.value if call.excinfo else None
-    if ledger.attempt.in_body:  # A subtest's report. Records are the whole test's, so no subtest answers for them.
-        ledger.attempt.end_subtest(error)
-        return
     owed = ledger.owed.pop(call.when, [])
     collector = collector_of(ledger.item.config)
     if collector.in_worker and call.when == "setup" and ledger.takes_records:
@@ -62,12 +59,9 @@ def _honour_known_bug(ledger: Ledger, report: pytest.TestReport, owed: list[Find
     """A strict `xfail` and `expectedFailure` say "it always fails", and hold for as long as it does."""
     if ledger.erasures or not (owed or (ledger.attempt.assertion and ledger.contract.markers)):
         return
-    if expects_failure(ledger.item) and report.when == "call":
-        # unittest judged the body before we did, and may have seen it pass.
-        report.outcome, report.wasxfail = "skipped", "unittest.expectedFailure"
-        ledger.known_bug = report.wasxfail
-    elif hasattr(report, "wasxfail"):
-        ledger.known_bug = internals.strict_xfail_reason(ledger.item)
+    if hasattr(report, "wasxfail"):
+        by_unittest = expects_failure(ledger.item) and report.when == "call"
+        ledger.known_bug = EXPECTED_FAILURE if by_unittest else internals.strict_xfail_reason(ledger.item)
 
 
 def _keep_failed(ledger: Ledger, report: pytest.TestReport) -> list[Finding]:

@@ -122,12 +122,15 @@ class Referee:
     def pytest_runtest_makereport(
         self, item: pytest.Item, call: pytest.CallInfo[None]
     ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+        # A subtest's report. It is noted first, because pytest-retry reruns the whole test from within this hook.
+        if of_subtest := _LEDGER in item.stash and item.stash[_LEDGER].attempt.in_body:
+            item.stash[_LEDGER].attempt.end_subtest(call.excinfo.value if call.excinfo else None)
         report = yield
         if call.excinfo and _is_usage_error(call.excinfo.value):
             from .reporting import hide_our_frames
 
             hide_our_frames(item, call.excinfo, report)
-        if _LEDGER in item.stash:
+        if _LEDGER in item.stash and not of_subtest:  # Records are the whole test's, so no subtest answers for them.
             from .reporting import settle
 
             settle(item.stash[_LEDGER], call, report, self._position(item))

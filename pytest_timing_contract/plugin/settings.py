@@ -42,8 +42,8 @@ def _fields(lines: list[str]) -> dict[str, str]:
     return fields
 
 
-def _percentage(text: str) -> float | None:
+def _percentage(given: float | None) -> float | None:
     try:
-        return None if text == "" else Limits(max_residual_pct=float(text)).max_residual_pct
-    except ValueError:
-        raise pytest.UsageError(f"timing_max_residual_pct must be a number, 0 or more, not {brief(text)}") from None
+        return None if given is None else Limits(max_residual_pct=given).max_residual_pct
+    except TimingUsageError:
+        raise pytest.UsageError(f"timing_max_residual_pct must be a number, 0 or more, not {brief(given)}") from None

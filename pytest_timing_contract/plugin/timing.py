@@ -145,7 +145,7 @@ class Timing:
             turn = as_turn(adapted)
         except FieldError as error:
             if adapted is record and not error.place:
-                error.add_note("To convert records of your own kind, implement the pytest_timing_contract_adapt hook.")
+                raise TimingUsageError(f"{error}; the pytest_timing_contract_adapt hook can convert it") from None
             raise
         self._submit(turn, max_residual_pct, expect_generation=expect_generation, expected=expected, floor_ms=floor_ms)
         return decompose(turn)

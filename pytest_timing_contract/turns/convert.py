@@ -56,7 +56,7 @@ def stamp(value: datetime | str) -> datetime:
     try:
         return datetime.fromisoformat(value)
     except (TypeError, ValueError):
-        hint = ": for seconds, use datetime.fromtimestamp(seconds, UTC)" if type(value) is float else ""
+        hint = ": for seconds, use datetime.fromtimestamp(seconds, UTC)" if isinstance(value, float) else ""
         raise FieldError(f"must be a datetime or ISO 8601 text, not {brief(value)}{hint}") from None
 
 

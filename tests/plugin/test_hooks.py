@@ -62,4 +62,4 @@ def test_a_broken_check_hook_loses_no_hard_finding(run):
 
 
 def test_a_foreign_turn_points_to_the_adapter(run):
-    assert "implement the pytest_timing_contract_adapt hook" in run("def test_it(timing): timing.turn({'a': 1})").out
+    assert "the pytest_timing_contract_adapt hook can" in run("def test_it(timing): timing.turn({'a': 1})").out

@@ -119,9 +119,9 @@ def test_a_wrong_marker_is_one_sentence_and_an_error_of_that_test(run, marker, w
     [
         ("timing_fields = a_ms", "'a_ms' is not of the form"),
         ("timing_fields = a_ms = setings", "did you mean 'setting'"),
-        ("timing_max_residual_pct = 5%", "not '5%'"),
-        ("timing_max_residual_pct = -1", "not '-1'"),
-        ("timing_max_residual_pct = nan", "not 'nan'"),
+        ("timing_max_residual_pct = 5%", "must be a number: could not convert string to float: '5%'"),
+        ("timing_max_residual_pct = -1", "not -1.0"),
+        ("timing_max_residual_pct = nan", "not nan"),
     ],
 )
 def test_a_wrong_ini_value_stops_the_run(run, ini, words):
@@ -130,6 +130,7 @@ def test_a_wrong_ini_value_stops_the_run(run, ini, words):
     assert words in result.out
 
 
-def test_the_percentage_may_be_a_toml_number(run, pytester):
-    pytester.makepyprojecttoml("[tool.pytest.ini_options]\ntiming_max_residual_pct = 10")
+@pytest.mark.parametrize("table", ["tool.pytest.ini_options", *["tool.pytest"] * (pytest.version_tuple >= (9,))])
+def test_the_percentage_may_be_a_toml_number(run, pytester, table):
+    pytester.makepyprojecttoml(f"[{table}]\ntiming_max_residual_pct = 10")
     assert run("def test_it(timing): timing.turn(turn(extra_ms=50))", "-c", "pyproject.toml").exit == 0

@@ -159,9 +159,9 @@ def test_the_plugin_loads_by_itself(pytester, args):
 
 def test_production_code_imports_no_test_tool():
     code = """
-import sys, pytest_timing_contract as package
-for name in set(package.__all__) - {"Timing"}:
-    getattr(package, name)
+import sys
+from pytest_timing_contract import *
+TurnClock, TurnRecorder
 print({"pytest", "hypothesis", "asyncio", "time_machine"} & set(sys.modules))
 """
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"

@@ -356,14 +356,48 @@ def test_innocent_subtests_do_not_fail(run):
 
 
 @needs_subtests
-def test_a_failed_subtest_is_hard_for_reruns(run):
+@pytest.mark.parametrize(("plugin", "option"), [("rerunfailures", "--reruns=1"), ("pytest-retry", "--retries=1")])
+def test_a_failed_subtest_is_hard_for_reruns(run, plugin, option):
     result = run(
         """
         @pytest.mark.timing_phase(1)
         def test_it(subtests):
             with subtests.test(): assert not first_time()
         """,
-        "--reruns=1",
-        plugins=[*SUBTESTS, "rerunfailures"],
+        option,
+        plugins=[*SUBTESTS, plugin],
     )
     assert (result.exit, result.outcomes) == (1, {"test_it": "failed"})
+
+
+@needs_subtests
+def test_a_retry_from_within_a_subtest_loses_no_record(run):
+    source = """
+        def test_it(timing, subtests):
+            first = first_time()
+            (disagree if first else agree)(timing)
+            with subtests.test():
+                if first: raise ConnectionError
+        """
+    result = run(source, "--retries=1", plugins=[*SUBTESTS, "pytest-retry"])
+    assert (result.exit, result.rules) == (1, {"test_it": [ERASES, "semantic-mismatch"]})
+
+
+def test_an_expected_failure_holds_under_pytest_retry(run):
+    source = UNITTEST + "    @unittest.expectedFailure\n    def test_a(self): disagree(self.timing)\n"
+    result = run(source, "--retries=2", plugins=["pytest-retry"])
+    assert (result.exit, result.counts) == (0, {"xfailed": 1})
+
+
+@pytest.mark.parametrize("answer", ["'provenance'", "1 / 0"])
+def test_a_broken_field_class_hook_loses_no_mismatch(run, answer):
+    source = """
+        @pytest.mark.xfail
+        def test_wrong(timing): disagree(timing); timing.emit("lab", SAME, odd=1)
+
+        @pytest.mark.xfail
+        def test_unknown(timing): timing.emit("lab", SAME, odd=1); timing.emit("live", SAME, odd=2)
+        """
+    hook = f"def pytest_timing_contract_field_class(name): return {answer} if name == 'odd' else None"
+    result = run(source, conftest=hook)
+    assert (result.exit, result.rules) == (1, {"test_wrong": [ERASES, "semantic-mismatch"], "test_unknown": []})

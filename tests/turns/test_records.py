@@ -159,7 +159,11 @@ def test_timing_that_is_not_ours_may_hold_anything(message):
         ({"messages": [MESSAGE, {**MESSAGE, "started_at": "noon"}]}, "messages[1].started_at must be a", "not 'noon'"),
         ({"messages": [{"tool_use_ids": "abc"}]}, "messages[0].tool_use_ids must be a list", "not 'abc'"),
         ({"messages": [{"tool_use_ids": ["a", []]}]}, "messages[0].tool_use_ids[1] must be text", "not []"),
-        ({"commands": [{"execution_started_at": 1.5}]}, "commands[0].execution_started_at must be", "not 1.5: for seconds, use datetime.fromtimestamp(seconds, UTC)"),
+        (
+            {"commands": [{"execution_started_at": 1.5}]},
+            "commands[0].execution_started_at must be",
+            "not 1.5: for seconds, use datetime.fromtimestamp(seconds, UTC)",
+        ),
         ({"commands": [{"result_status": "ok"}]}, "commands[0].result_status must be 'success'", "not 'ok'"),
     ],
 )
@@ -173,8 +177,6 @@ def test_a_wrong_record_gets_one_sentence_with_its_place_and_value(record, start
 def test_a_record_built_wrongly_names_the_field():
     with pytest.raises(TimingUsageError, match=r"^completed_at must be a datetime or ISO 8601 text, not 5$"):
         Window(completed_at=5)
-    with pytest.raises(TimingUsageError, match=r"not 5.5: for seconds, use datetime.fromtimestamp"):
-        Window(completed_at=5.5)
 
 
 @pytest.mark.parametrize(
