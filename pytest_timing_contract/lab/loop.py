@@ -9,6 +9,7 @@ from weakref import WeakSet
 
 from ..intercept import host
 from .clock import SECOND_NS, START_NS, ScenarioClock
+from .ordering import OrderedTask
 from .outside import Outside
 from .pace import Delay, Pace
 from .sockets import Wiring, open_fds, trace
@@ -19,19 +20,6 @@ if TYPE_CHECKING:
     StockLoop = Any  # The stubs leave out what the subclasses need.
 else:
     StockLoop = asyncio.SelectorEventLoop
-
-
-class OrderedTask(asyncio.Task[Any]):
-    """`TaskGroup` and `wait` keep tasks in sets. Hashed by address, they would be cancelled in any order."""
-
-    __slots__ = ("serial",)
-    serial: int
-
-    def __hash__(self) -> int:
-        return self.serial
-
-
-OrderedTask.__name__ = "Task"  # In reprs.
 
 
 class _Selector(selectors.DefaultSelector):

@@ -17,6 +17,7 @@ from .capture import IN_BODY, Capture, Failure, Leftover, failure_from
 from .clock import SECOND_NS, START_NS, ScenarioClock, Stuck
 from .deadline import Deadline, DeadlineRecord
 from .options import LabOptions
+from .ordering import keep_sets_in_order
 from .outside import Elders, Outside
 from .records import Plan, Result
 from .schedule import Survey
@@ -77,6 +78,7 @@ class Run:
 
     def open(self) -> None:
         self._undo.enter_context(self.loop.installed())
+        keep_sets_in_order(self._undo)
         self._outside.watch(self._undo)
         watch_blocking_waits(self._undo, self.clock, self._outside)
         self._undo.callback(self.clock.stop)

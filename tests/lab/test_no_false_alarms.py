@@ -96,6 +96,30 @@ async def test_a_task_group_cancels_in_one_order(timing):
     assert sorted(order) == list(range(12))
 
 
+async def test_anyio_cancels_its_scopes_in_one_order(timing):
+    order = []
+
+    async def child(number):
+        try:
+            with anyio.CancelScope():
+                await anyio.sleep(1)
+        finally:
+            order.append(number)
+
+    with anyio.move_on_after(0.05):
+        async with anyio.create_task_group() as group:
+            for number in range(12):
+                group.start_soon(child, number)
+    timing.observe(order=order)
+    assert sorted(order) == list(range(12))
+
+
+async def test_as_completed_starts_its_coroutines_in_one_order(timing):
+    order = [await each for each in asyncio.as_completed([asyncio.sleep(0, number) for number in range(12)])]
+    timing.observe(order=order)
+    assert sorted(order) == list(range(12))
+
+
 async def test_timeouts_with_a_margin():
     assert await asyncio.wait_for(asyncio.sleep(0.01, "done"), 0.035) == "done"
     with pytest.raises(TimeoutError):
