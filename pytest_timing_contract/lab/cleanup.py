@@ -25,11 +25,24 @@ def end_tasks(
             _settle(loop, loop.shutdown_asyncgens())
 
 
-def abandon(tasks: list[asyncio.Task[Any]]) -> None:
+def abandon(loop: OpenLoop, tasks: list[asyncio.Task[Any]]) -> None:
+    """With no running loop, `sleep` raises at once, and a `while True` with a bare `except` around it never yields."""
     for task in tasks:
         give_up_on(task)
-        with suppress(Exception):
-            task.get_coro().close()
+        with loop.seeming_to_run():
+            closed = any(_close(task.get_coro()) for _ in range(3))
+        if not closed:  # Freeing it, even as Python exits, would close it once more.
+            import ctypes
+
+            ctypes.pythonapi.Py_IncRef(ctypes.py_object(task))
+
+
+def _close(coroutine: Any) -> bool:
+    try:
+        coroutine.close()
+    except Exception:
+        return False
+    return True
 
 
 def end_jobs(loop: OpenLoop, *, wait: bool) -> None:

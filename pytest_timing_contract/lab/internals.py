@@ -46,6 +46,15 @@ class OpenLoop(ScenarioLoop):
             after_each_call(undo, asyncio.futures, "_chain_future", chained)
             yield
 
+    @contextmanager
+    def seeming_to_run(self) -> Iterator[None]:
+        running = asyncio._get_running_loop()
+        asyncio._set_running_loop(self)
+        try:
+            yield
+        finally:
+            asyncio._set_running_loop(running)
+
     def watched_fds(self) -> set[int]:
         return set(self._selector.get_map()) - {self._ssock.fileno()}
 

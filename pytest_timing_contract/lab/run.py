@@ -233,7 +233,7 @@ class Run:
             self._capture.closed = True
             cleanup.end_tasks(self.loop, self.clock, self._capture.pending(), and_generators=True)
         finally:
-            cleanup.abandon(self._capture.pending())
+            cleanup.abandon(self.loop, self._capture.pending())
             self._undo.close()
             cleanup.end_jobs(self.loop, wait=not self._interrupted and self._outcome != "deadlock")
             self.loop.close()

@@ -314,3 +314,27 @@ def test_deadlines(lab):
     assert "can't be replayed" in tests["test_outside"]["verdicts"][0]["nondeterminism_notes"][0]
     assert "open during outside work (an executor job)" in tests["test_outside"]["findings"][0]["message"]
     assert 'timing_surface("timer")' in tests["test_phase_one"]["findings"][0]["message"]
+
+
+def test_a_task_with_a_bare_except_is_no_hang(lab):
+    result = lab(
+        """
+        async def refuse():
+            while True:
+                try:
+                    await asyncio.sleep(1)
+                except:
+                    pass
+
+        async def call():
+            await refuse()
+
+        @lab
+        @pytest.mark.parametrize("start", [refuse, call])
+        async def test_it(start):
+            asyncio.create_task(start())
+        """,
+        isolated=True,
+    )
+    assert result.counts == {"failed": 2}
+    assert [fields(test)["quiescent"] for test in result.tests.values()] == [False, False]
