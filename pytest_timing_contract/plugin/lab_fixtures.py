@@ -49,6 +49,14 @@ def _is_async(function: object) -> bool:
     return inspect.iscoroutinefunction(function) or inspect.isasyncgenfunction(function)
 
 
+def _as_written(fixture: pytest.FixtureDef[Any]) -> Any:
+    """pytest-asyncio 1.0 and anyio 4.4 swap an async fixture for good, for a sync one on a loop of their own."""
+    function: Any = fixture.func
+    if getattr(function, "__globals__", {}).get("__name__") in ("pytest_asyncio.plugin", "anyio.pytest_plugin"):
+        return next(filter(_is_async, inspect.getclosurevars(function).nonlocals.values()), function)
+    return function
+
+
 def _is_ours(fixture: pytest.FixtureDef[Any], name: str) -> bool:
     return fixture.argname == name and fixture.func.__module__ == clock_fixtures.__name__
 
@@ -59,7 +67,7 @@ def _refuse_if_unsuitable(fixture: pytest.FixtureDef[Any]) -> None:
             f"{fixture.argname} can't be used with timing_lab, whose event loop is the clock: time.monotonic(), "
             "time.time(), datetime.now() and turn_clock all follow it"
         )
-    if fixture.scope != "function" and _is_async(fixture.func):
+    if fixture.scope != "function" and _is_async(_as_written(fixture)):
         raise TimingUsageError(
             f"the async fixture {fixture.argname!r} has {fixture.scope} scope, but timing_lab gives each run a new "
             "event loop: make it function-scoped"
@@ -84,7 +92,11 @@ def pytest_fixture_setup(
             patch.setattr(fixturedef, "func", lambda **_: TurnClock(ClockSource(run.clock)))
         elif fixturedef.argname == "subtests" and within(fixturedef.func.__module__, ("_pytest", "pytest_subtests")):
             patch.setattr(fixturedef, "func", lambda **_: _Subtests(run))
-        elif _is_async(fixturedef.func):
+        elif _is_async(function := _as_written(fixturedef)):
+            if function is not fixturedef.func:  # The swap added an argument.
+                taken = inspect.signature(function).parameters
+                patch.setattr(fixturedef, "argnames", tuple(name for name in fixturedef.argnames if name in taken))
+            patch.setattr(fixturedef, "func", function)
             patch.setattr(fixturedef, "func", _on_loop(run, fixturedef.argname, internals.bound(fixturedef, request)))
         return (yield)
 
