@@ -114,14 +114,14 @@ class Worker:
         _warm_up(next(requests, ()))
         for item in session.items:
             item.location  # noqa: B018  # It is cached.
-        functions = Functions(self._loader)
+        self._functions = Functions(self._loader)  # Were it a local, each fork would touch every function to free it.
         gc.freeze()  # Or each fork's first collection would touch, and so copy, every page.
         self._say_reached("ready", forks=can_fork())
         for request in requests:
             if self._channel.fork():
                 self._plan.update(request)
                 if request["mutated"]:
-                    functions.swap(request["lines"])
+                    self._functions.swap(request["lines"])
                 self._select(session)
                 return True
         return False

@@ -1,11 +1,9 @@
-"""Mutants a second, beside mutmut on the same source and suite. Needs `pip install mutmut`.
+"""Mutants a second, beside mutmut on the same source and suite.
 
-    python tests/benchmarks/mutation.py [harness | functions | PROJECT SOURCE]
-
-`harness`, the default, is the example. `functions` is 96 small functions with quick tests, which miss some mutants.
-PROJECT is a folder with a `tests` folder, and SOURCE is the path in it to mutate. Each tool works on its own copy, with
+The inputs are a folder with a `tests` folder, and the path in it to mutate. By default there are two projects: the
+example harness, and 96 small functions with quick tests, which miss some mutants. Each tool works on its own copy, with
 one worker and a timeout of 1 s and five baselines. One rate is of the whole command. The other, which is the one that
-mutmut prints, leaves out the runs that come before the first mutant.
+mutmut prints, leaves out the runs that come before the first mutant. Both are by the wall clock.
 """
 
 import os
@@ -16,6 +14,8 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+
+from measure import show
 
 EXAMPLES = Path(__file__).parents[2] / "docs" / "examples"
 MUTMUT_SETTINGS = """
@@ -67,7 +67,9 @@ def lay_out(folder, project, source):
 
 def timed_lines(folder, *args):
     """Each line that the command prints, after the seconds since it started, and then an empty one at its end."""
-    command, env = [sys.executable, "-m", *args], {**os.environ, "PYTHONPATH": "src"}
+    command = [sys.executable, "-m", *args]
+    # looptime's plugin breaks every fixture where pytest-asyncio is missing.
+    env = {**os.environ, "PYTHONPATH": "src", "PYTHONDONTWRITEBYTECODE": "", "PYTEST_ADDOPTS": "-p no:looptime_plugin"}
     started = time.perf_counter()
     with subprocess.Popen(command, cwd=folder, env=env, stdout=subprocess.PIPE, encoding="utf-8") as process:
         lines = [(time.perf_counter() - started, line) for line in process.stdout]
@@ -87,19 +89,15 @@ def mutmut(folder, source):
     return done - uncovered, lines[-1][0], float(re.findall(r"([\d.]+) mutations/second", output)[-1])
 
 
-def main(project="harness", source="src"):
-    rates = []
-    for tool in (ours, mutmut):
-        with tempfile.TemporaryDirectory() as folder:
-            lay_out(Path(folder), project, source)
-            tried, seconds, going = tool(Path(folder), source)
-        rates.append((tried / seconds, going))
-        print(
-            f"{tool.__name__:>6}: {tried} mutants in {seconds:.1f} s, {tried / seconds:.1f}/s; under way, {going:.1f}/s"
-        )
-    whole, going = (one / other for one, other in zip(*rates, strict=True))
-    print(f"--timing-mutate is {whole:.1f}x mutmut over the whole command, and {going:.1f}x once under way")
+def rates(tool, project, source):
+    with tempfile.TemporaryDirectory() as folder:
+        lay_out(Path(folder), project, source)
+        tried, seconds, under_way = tool(Path(folder), source)
+    return tried / seconds, under_way
 
 
-if __name__ == "__main__":
-    main(*sys.argv[1:])
+def main(project=None, source="src"):
+    for each in [project] if project else ["harness", "functions"]:
+        (whole, under_way), theirs = rates(ours, each, source), rates(mutmut, each, source)
+        show(f"{each}: the whole command", whole / theirs[0], "x as fast as mutmut", least=3)
+        show(f"{each}: once under way", under_way / theirs[1], "x as fast as mutmut", least=3)
