@@ -46,7 +46,7 @@ RULES: dict[str, Rule] = {
         {
             "unclassified-time": "Say what the field is for, with fields= on the timing_surface marker or with the "
             "timing_fields ini option.",
-            "unsupported-claim": "Measure this on a clock and transport that the test controls, or stop comparing it.",
+            "unsupported-claim": "Declare a surface whose clock and transport the test controls, or stop comparing it.",
             "clock-missing": "Add what is missing to the timing_surface marker, or to each record.",
             "clock-mismatch": "Measure both runs on one clock, and name it once, on the timing_surface marker.",
             "unobserved": "Record the field in both runs, or in neither.",

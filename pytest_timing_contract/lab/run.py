@@ -99,6 +99,11 @@ class Run:
     def deadline(self, name: str, seconds: float, expect: object) -> Deadline:
         return Deadline(name, seconds, expect, records=self._deadlines, clock=self.clock, outside=self._outside)
 
+    @property
+    def overhead_ms(self) -> float:
+        """At most how far the loop's own turns and wake-ups have moved the clock."""
+        return self._pace.steps / 1000
+
     def abort(self, error: BaseException) -> None:
         self._interrupted = True
         self._pace.stop_with(error)
@@ -190,6 +195,8 @@ class Run:
         if plan.side == "live" and not plan.replay:
             self.clock.start_following(window_ns)
         try:
+            if self.loop.timers():  # A fixture's. The body may start late against it, so that must be a step too.
+                await asyncio.sleep(0)
             await coroutine
         except (KeyboardInterrupt, GeneratorExit):
             raise

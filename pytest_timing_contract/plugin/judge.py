@@ -127,10 +127,14 @@ def _salvage(item: pytest.Item, observations: list[Observation], surface: Surfac
 @pytest.hookimpl(specname="pytest_timing_contract_check", tryfirst=True)
 def pytest_timing_contract_check_turns(item: pytest.Item) -> list[Finding]:
     records, judgement = item.stash[_IN_PROGRESS]
+    first_schedules: dict[tuple[str, str], str] = {}
     for submitted in records.turns:
         check = _check(submitted, settings_of(item.config).max_residual_pct, judgement.on_fake_clock)
         findings = tuple(map(judgement.harden, check.findings))
-        judgement.turns.append(JudgedTurn(check=check, findings=findings, source=submitted.source))
+        firsts = {first_schedules.setdefault((submitted.source, f.rule), submitted.schedule) for f in findings}
+        if not findings or submitted.schedule in firsts:  # The lab would tell of the same fault once for each seed.
+            source = submitted.source + submitted.schedule
+            judgement.turns.append(JudgedTurn(check=check, findings=findings, source=source))
     return [finding for turn in judgement.turns for finding in turn.findings]
 
 

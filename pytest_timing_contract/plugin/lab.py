@@ -98,6 +98,7 @@ class LabTest:
         __tracebackhide__ = True
         item = self._item
         run = self._run = Run(self._plan, self._options, self._elders, ends_test=_ends_test)
+        open_ledger(item).attempt.records.lab_run = run
         item.stash[CURRENT] = Current(run=run, elders=self._elders)
         item.addfinalizer(partial(self._close, run))  # The first in, so it follows every fixture's teardown.
         run.open()

@@ -33,6 +33,8 @@ class SubmittedTurn:
     default_percentage: bool
     """If so, `limits` holds 0, the default on a fake clock. Whether the test has one is sure only at its end."""
     source: str
+    schedule: str
+    """In the lab, words to follow `source` that say which run it is from."""
 
 
 @attrs.define(kw_only=True)
@@ -46,6 +48,7 @@ class Records:
     rerun_triggers: dict[tuple[Hashable, Hashable], str] = attrs.Factory(dict)
     classified: list[Comparison] = attrs.Factory(list)
     """The lab's runs, which come with their verdicts."""
+    lab_run: Run | None = None
     closed: bool = False
 
     def __len__(self) -> int:
@@ -177,6 +180,13 @@ class Timing:
 
     def _submit(self, turn: TurnRecord | TraceTurn, max_residual_pct: float | None, **keywords: Any) -> None:
         limits = Limits(max_residual_pct=0 if max_residual_pct is None else max_residual_pct, **keywords)
+        schedule = ""
+        if run := self._records.lab_run:
+            # A late wake-up really does make a turn longer, so only the punctual run has an answer to expect.
+            plan, within_ms = run.plan, limits.expected_within_ms + run.overhead_ms
+            punctual = plan.side == "lab" and not plan.seed
+            limits = attrs.evolve(limits, expected=limits.expected if punctual else None, expected_within_ms=within_ms)
+            schedule = f", under --timing-seed={plan.seed}" if plan.side == "lab" else ", on the stock loop"
         caller = sys._getframe(2)
         path = caller.f_code.co_filename.removeprefix(f"{self._item.config.rootpath}{os.sep}")
         self._records.turns.append(
@@ -185,6 +195,7 @@ class Timing:
                 limits=limits,
                 default_percentage=max_residual_pct is None,
                 source=f"{path}:{caller.f_lineno}",
+                schedule=schedule,
             )
         )
 

@@ -179,16 +179,16 @@ def _against_expected(layout: Layout, limits: Limits) -> Faults:
         ("tail_ms", "harness_teardown_ms", False, axis.tail),
     ):
         actual, wanted = getattr(buckets, field), getattr(limits.expected, field)
-        if not (rejected or invalid(actual)) and (difference := bucket_difference(actual, wanted)):
+        if not (rejected or invalid(actual)) and (difference := bucket_difference(actual, wanted, limits)):
             yield f"{field}, from {source}, {difference}", span
 
 
-def bucket_difference(actual: float | None, wanted: float | None) -> str:
+def bucket_difference(actual: float | None, wanted: float | None, limits: Limits) -> str:
     """The rest of a sentence about a bucket, if it is not as expected."""
     if actual is None or wanted is None:
         differs, cause = actual is not wanted, ""
     else:
-        differs, cause = over(actual - wanted, 0.1), unit_slip("the reading", actual, wanted)
+        differs, cause = over(actual - wanted, limits.expected_within_ms), unit_slip("the reading", actual, wanted)
     actual_text, wanted_text = ("unknown (None)" if ms is None else format_ms(ms) for ms in (actual, wanted))
     return f"is {actual_text}, but was expected to be {wanted_text}.{cause}" if differs else ""
 

@@ -48,6 +48,8 @@ class Limits:
     expected: Buckets | None = attrs.field(default=None, converter=_expected)
     max_residual_pct: float = attrs.field(default=1.0, converter=_tolerance)
     floor_ms: float | None = attrs.field(default=None, converter=_optional_tolerance)
+    expected_within_ms: float = attrs.field(default=0.1, converter=_tolerance)
+    """No keyword. It is wider in the lab, where each turn of the loop takes a little time."""
 
     def tolerance_ms(self, wall_ms: float) -> float:
         """How large a residual may be."""

@@ -174,7 +174,7 @@ def wrong_bucket(layout: TraceLayout, limits: Limits) -> Faults:
         "tail_ms": layout.tail,
     }
     for field, stretch in places.items():
-        if difference := bucket_difference(getattr(layout.buckets, field), getattr(limits.expected, field)):
+        if difference := bucket_difference(getattr(layout.buckets, field), getattr(limits.expected, field), limits):
             yield f"{field} {difference}", stretch
 
 

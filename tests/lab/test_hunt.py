@@ -283,3 +283,46 @@ def test_a_collection_during_a_look_at_the_threads_is_no_deadlock(pytester):
         """
     )
     assert pytester.run(sys.executable, script, timeout=300).ret == 0
+
+
+def test_the_body_may_start_late_against_a_fixtures_timer(lab):
+    result = lab(
+        """
+        @pytest.fixture
+        async def events():
+            events = []
+            asyncio.get_running_loop().call_later(0.05, events.append, "fixture")
+            return events
+
+        @lab
+        async def test_it(events):
+            slept = asyncio.get_running_loop().create_future()
+            asyncio.get_running_loop().call_later(0.049, lambda: slept.set_result(list(events)))
+            assert await slept == []
+        """
+    )
+    assert (result.exit, result.tests["test_it"]["verdicts"][0]["policy_class"]) == (1, "runtime_semantic_bug")
+
+
+def test_lateness_is_no_wrong_bucket_and_a_wrong_one_is_told_once(lab):
+    result = lab(
+        """
+        from pytest_timing_contract import Buckets, TurnRecorder
+
+        @lab
+        @pytest.mark.parametrize("ms", [500, 502])
+        async def test_it(timing, turn_clock, ms):
+            recorder = TurnRecorder(turn_clock)
+            recorder.generation_start("reply")
+            for _ in range(250):
+                await asyncio.sleep(0.002)
+            recorder.generation_end("reply")
+            expected = Buckets(wall_ms=500, head_ms=0, generation_ms=ms, tool_union_ms=0, tail_ms=0)
+            timing.turn(recorder.finish(), expected=expected)
+
+        @lab
+        async def test_always_wrong(timing): timing.turn(turn(extra_ms=500))
+        """
+    )
+    assert result.rules == {"test_it[500]": [], "test_it[502]": ["wrong-bucket"], "test_always_wrong": ["identity"]}
+    assert ", under --timing-seed=0): wall 1000ms" in result.out
