@@ -1,17 +1,16 @@
-"""The lab's loop against other virtual-time loops, as ratios of CPU time. Needs looptime, trio and async-solipsism.
+"""The lab's loop against other virtual-time loops.
 
 The lab's figure is for a whole run under seed 0, with capture, interception and the survey of stalls all on.
 """
 
 import asyncio
-import gc
-import time
 from functools import partial
 
 import async_solipsism
 import looptime
 import trio
 import trio.testing
+from measure import best, each_s, show
 
 from pytest_timing_contract.lab.hunt import PUNCTUAL
 from pytest_timing_contract.lab.options import LabOptions
@@ -19,7 +18,6 @@ from pytest_timing_contract.lab.outside import Elders
 from pytest_timing_contract.lab.run import Run
 
 COUNT = 5_000
-REPEATS = 5
 
 
 class Asyncio:
@@ -96,24 +94,9 @@ def on_solipsism(scenario):
         runner.run(scenario(Asyncio))
 
 
-def cpu_seconds(runner, scenario):
-    gc.collect()
-    start = time.process_time()
-    runner(scenario)
-    return time.process_time() - start
-
-
 def main():
-    runners = in_the_lab, on_looptime, on_trio, on_solipsism
+    peers = {on_looptime: ("looptime", 6), on_trio: ("trio's MockClock", 2), on_solipsism: ("async-solipsism", None)}
     for scenario in (sequential_sleeps, many_tasks, many_timeouts):
-        rounds = [[cpu_seconds(runner, scenario) for runner in runners] for _ in range(REPEATS)]
-        ours, *others = map(min, zip(*rounds, strict=True))
-        print(
-            "{}: {:.1f}x looptime (target: at least 6x), {:.1f}x trio (at least 2x), {:.2f}x async-solipsism".format(
-                scenario.__name__.replace("_", " "), *(theirs / ours for theirs in others)
-            )
-        )
-
-
-if __name__ == "__main__":
-    main()
+        ours, *others = best(*(partial(each_s, partial(run, scenario)) for run in (in_the_lab, *peers)), repeats=7)
+        for theirs, (peer, least) in zip(others, peers.values(), strict=True):
+            show(scenario.__name__.replace("_", " "), theirs / ours, f"x as fast as {peer}", least=least)

@@ -42,4 +42,4 @@ def pytest_process(folder, *args):
 def show(what, figure, unit, *, least=None, most=None):
     missed = (least is not None and figure < least) or (most is not None and figure > most)
     target = f"target: at least {least}" if least else f"target: at most {most}" if most else ""
-    print(f"  {what:<52}{figure:>8.2f}{unit:<28}{target}{', MISSED' if missed else ''}".rstrip(), flush=True)
+    print(f"  {what:<52}{figure:>8.2f}{unit:<31}{target}{', MISSED' if missed else ''}".rstrip(), flush=True)

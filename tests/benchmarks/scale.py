@@ -30,6 +30,7 @@ def timing():
     return Nothing()
 """
 REPORTS = ["-ptiming_contract", "--timing-report=r.json", "--timing-html=r.html", "--junitxml=r.xml"]
+XDIST_ALONE = ["-pstand_in", "--junitxml=r.xml", "-pxdist", "-n2"]
 
 
 def suite(root, tests):
@@ -51,7 +52,9 @@ def main():
     with tempfile.TemporaryDirectory() as root:
         few, many = suite(Path(root), 5000), suite(Path(root), 50000)
         for name, options in (("alone", REPORTS), ("under xdist", [*REPORTS, "-pxdist", "-n2"])):
-            small, large = best(*(partial(seconds, folder, *options) for folder in (few, many)), repeats=1)
+            small, large = best(*(partial(seconds, folder, *options) for folder in (few, many)), repeats=2)
             show(f"ten times the tests, all reports on, {name}", large / small, "x the time", most=11)
+        small, large = best(*(partial(seconds, folder, *XDIST_ALONE) for folder in (few, many)), repeats=2)
+        show("  the same under xdist, without the plugin", large / small, "x the time")
         ours, bare = (pytest_process(many, plugin).megabytes for plugin in ("-ptiming_contract", "-pstand_in"))
         show("memory for each passing test, with no report file", (ours - bare) * 1024 / 50000, " KB", most=4)
