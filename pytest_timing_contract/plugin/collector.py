@@ -58,7 +58,8 @@ class Collector:
             self._entries[key] = json.dumps(entry, allow_nan=False)
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        self._wills.revoke(report)
+        if report.when == "teardown":
+            self._wills.revoke(report)
         if ENTRY in vars(report) and not self.in_worker:
             self.receive(vars(report).pop(ENTRY))  # pytest keeps every report until the end.
             if report.failed:

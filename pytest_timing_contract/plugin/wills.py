@@ -30,7 +30,7 @@ class Wills:
         channel.setcallback(keep)
 
     def revoke(self, report: pytest.TestReport) -> None:
-        if self._wills and report.when == "teardown":
+        if self._wills:
             self._wills.pop((getattr(report, "node", None), report.nodeid), None)
 
     def execute(self, crash: Any) -> str | None:

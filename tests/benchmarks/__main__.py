@@ -1,14 +1,17 @@
-"""Runs the benchmarks, or the named ones: `python tests/benchmarks [NAME [INPUT...]]`. They need the `bench` extra."""
+"""Runs the benchmarks, or the named one: `python tests/benchmarks [NAME [INPUT...]]`. They need the `bench` extra."""
 
+import subprocess
 import sys
 from importlib import import_module
 
 NAMES = ["overhead", "classify", "turns", "clocks", "scripts", "lab", "gate", "lint", "mutation", "interfaces", "scale"]
 
-chosen, inputs = sys.argv[1:2] or NAMES, sys.argv[2:]
-if not set(chosen) <= set(NAMES):
-    sys.exit(f"there is no benchmark {chosen[0]!r}: use one of {', '.join(NAMES)}")
-for name in chosen:
+if not sys.argv[1:]:
+    for name in NAMES:  # A process each: a child's peak memory starts at its parent's.
+        subprocess.run([sys.executable, sys.argv[0], name], check=True)
+elif (name := sys.argv[1]) in NAMES:
     benchmark = import_module(name)
     print(f"{name}: {benchmark.__doc__.splitlines()[0]}", flush=True)
-    benchmark.main(*inputs)
+    benchmark.main(*sys.argv[2:])
+else:
+    sys.exit(f"there is no benchmark {name!r}: use one of {', '.join(NAMES)}")

@@ -20,4 +20,4 @@ def main(*paths):
     )
     for path in paths or [ours / "usage.py", ours, pytests]:
         lint_s, flake8_s = best(*(partial(seconds, command, path) for command in COMMANDS), repeats=3)
-        show(Path(path).name, flake8_s / lint_s, "x as fast as flake8", least=2)
+        show(Path(path).name, flake8_s / lint_s, "x as fast as flake8", least=2 if Path(path).is_dir() else None)

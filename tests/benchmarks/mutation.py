@@ -98,6 +98,7 @@ def rates(tool, project, source):
 
 def main(project=None, source="src"):
     for each in [project] if project else ["harness", "functions"]:
+        name = Path(each).name
         (whole, under_way), theirs = rates(ours, each, source), rates(mutmut, each, source)
-        show(f"{each}: the whole command", whole / theirs[0], "x as fast as mutmut", least=3)
-        show(f"{each}: once under way", under_way / theirs[1], "x as fast as mutmut", least=3)
+        show(f"{name}: the whole command", whole / theirs[0], "x as fast as mutmut", least=3)
+        show(f"{name}: once under way", under_way / theirs[1], "x as fast as mutmut", least=3)

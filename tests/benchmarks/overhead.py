@@ -2,17 +2,18 @@
 
 import tempfile
 from pathlib import Path
+from statistics import median
 
-from measure import best, pytest_process, show
+from measure import pytest_process, show
 
 
 def main():
-    for tests, repeats in ((1, 31), (5000, 9)):
+    for tests, repeats in ((1, 61), (5000, 21)):
         with tempfile.TemporaryDirectory() as folder:
             Path(folder, "test_empty.py").write_text("".join(f"def test_{n}(): pass\n" for n in range(tests)))
-            ours, bare = best(
-                lambda: pytest_process(folder, "-ptiming_contract").seconds,
-                lambda: pytest_process(folder).seconds,
-                repeats=repeats,
+            # The machine's speed drifts by more than the figure sought, so each run is set against its neighbour.
+            ratio = median(
+                pytest_process(folder, "-ptiming_contract").seconds / pytest_process(folder).seconds
+                for _ in range(repeats)
             )
-        show(f"empty tests: {tests:,}", ours / bare, "x the time without it", most=1.05)
+        show(f"empty tests: {tests:,}", ratio, "x the time without it", most=1.05)
