@@ -150,7 +150,8 @@ class Worker:
         self, item: pytest.Item, call: pytest.CallInfo[None]
     ) -> Generator[None, object, object]:
         vars(item).pop("_hypothesis_failing_examples", None)  # Hypothesis would take a second to write a patch.
-        if call.excinfo:  # Nobody reads the traceback, and filtering it takes longer than most tests.
+        # Nobody reads the traceback, and filtering it takes longer than most tests. But pytest places a skip by it.
+        if call.excinfo and not call.excinfo.errisinstance(pytest.skip.Exception):
             call.excinfo.traceback = call.excinfo.traceback[-1:]
         findings = sys.modules.get("pytest_timing_contract.findings")
         raised = [call.excinfo.value] if call.excinfo else internals.unittest_errors(item)

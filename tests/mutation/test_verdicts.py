@@ -15,6 +15,25 @@ CASES = {
         """,
         "def test(): assert checked(2) == 2000 and unchecked(2) and spared(2)",
     ),
+    "skips": (
+        """
+        def checked(s): return s * 1000  # killed
+        def only_skips(s): return s * 1000  # survived
+        """,
+        """
+        import unittest
+
+        @pytest.fixture
+        def missing(): pytest.importorskip("no_such_module")
+        def test_fixture(missing): pass
+        def test_body(): pytest.skip()
+        def test_unittest(): raise unittest.SkipTest
+        def test_xfail(): pytest.xfail()
+        def test():
+            if checked(1) != 1000: pytest.fail("hidden frame")
+            if only_skips(1) != 1000: pytest.skip()
+        """,
+    ),
     "constant": (
         """
         MS = 1000  # killed
