@@ -1,5 +1,6 @@
 """When two values are the same, and where they first differ."""
 
+from collections.abc import Collection
 from enum import Enum
 from typing import Any
 
@@ -39,6 +40,8 @@ def difference(a: Any, b: Any, window: object = None) -> Difference | None:
     if a is ABSENT or b is ABSENT:
         if is_hollow(a) and is_hollow(b):
             return None  # pragma: no mutate (only tested for truth)
+    elif isinstance(a, dict | frozenset) and type(a) is type(b) and _bools_for_numbers(a, b):
+        pass
     elif isinstance(a, dict) and isinstance(b, dict):
         for key in a if a.keys() == b.keys() else {**a, **b}:
             if found := difference(a.get(key, ABSENT), b.get(key, ABSENT), window):
@@ -54,6 +57,13 @@ def difference(a: Any, b: Any, window: object = None) -> Difference | None:
     elif _equal(a, b) or (window is not None and is_number(a) and is_number(b) and within(window, a, b)):
         return None
     return "", *_tell_apart(a, b)
+
+
+def _bools_for_numbers(a: Collection[object], b: Collection[object]) -> bool:
+    """Whether one has `True` where the other has `1`. Sets and keys don't tell them apart."""
+    if not (shared := [flag for flag in (False, True) if flag in a and flag in b]):
+        return False
+    return any(any(item is flag for item in a) != any(item is flag for item in b) for flag in shared)
 
 
 def _equal(a: Any, b: Any) -> bool:
