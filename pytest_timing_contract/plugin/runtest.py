@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Generator
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 import pytest
 
@@ -30,6 +30,7 @@ def open_ledger(item: pytest.Item) -> Ledger:
         from .ledger import Ledger
         from .markers import read_contract
 
+        Scribe.of(item.config)
         item.stash[_LEDGER] = ledger = Ledger(item, read_contract(item))
         if getattr(item.config.pluginmanager.get_plugin(Referee.NAME), "in_plain_body", False):
             ledger.attempt.start_body()  # The body itself has asked for one of our fixtures.
@@ -41,7 +42,7 @@ class Referee:
     """Keeps a hard finding failed, in two layers; the exit status, in the collector, is the third.
 
     pytest-retry calls the three phases directly, so each phase raises for itself. `xfail` and unittest rewrite the
-    report afterwards, so the report is then put right.
+    report afterwards, so the `Scribe` then puts it right.
     """
 
     NAME = "timing_contract.referee"
@@ -49,7 +50,6 @@ class Referee:
     def __init__(self) -> None:
         self.in_plain_body = False
         """Whether a test is running that had not used us when it began."""
-        self._positions: dict[pytest.Item, int] = {}
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, object, object]:
@@ -59,7 +59,7 @@ class Referee:
             if _LEDGER in item.stash:
                 from .reporting import report_interrupted
 
-                report_interrupted(item.stash[_LEDGER], self._position(item))
+                report_interrupted(item.stash[_LEDGER], Scribe.of(item.config).position(item))
             raise
         finally:
             if _LEDGER in item.stash:
@@ -118,6 +118,21 @@ class Referee:
             raise
         _end_phase(item, "teardown", None)
 
+
+class Scribe:
+    """Puts each report right. Its hook runs three times a test, so it is registered only once there is a use for it."""
+
+    NAME = "timing_contract.scribe"
+
+    def __init__(self) -> None:
+        self._positions: dict[pytest.Item, int] = {}
+
+    @classmethod
+    def of(cls, config: pytest.Config) -> Scribe:
+        if not (scribe := config.pluginmanager.get_plugin(cls.NAME)):
+            config.pluginmanager.register(scribe := cls(), cls.NAME)
+        return cast(Scribe, scribe)
+
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_makereport(
         self, item: pytest.Item, call: pytest.CallInfo[None]
@@ -133,10 +148,10 @@ class Referee:
         if _LEDGER in item.stash and not of_subtest:  # Records are the whole test's, so no subtest answers for them.
             from .reporting import settle
 
-            settle(item.stash[_LEDGER], call, report, self._position(item))
+            settle(item.stash[_LEDGER], call, report, self.position(item))
         return report
 
-    def _position(self, item: pytest.Item) -> int:
+    def position(self, item: pytest.Item) -> int:
         """Where the test stands in collection order, which is the same on every xdist worker."""
         self._positions = self._positions or {other: index for index, other in enumerate(item.session.items)}
         return self._positions.get(item, len(self._positions))
@@ -144,10 +159,12 @@ class Referee:
 
 def _end_phase(item: pytest.Item, when: str, error: BaseException | None) -> None:
     __tracebackhide__ = True
-    if _LEDGER in item.stash or _raised_a_hard_finding(item, error):
+    if _LEDGER in item.stash or ("pytest_timing_contract.findings" in sys.modules and _raised_hard(item, error)):
         from .phases import end_phase
 
         end_phase(open_ledger(item), when, error)
+    elif error and _is_usage_error(error):
+        Scribe.of(item.config)
 
 
 def _is_usage_error(error: BaseException) -> bool:
@@ -155,10 +172,11 @@ def _is_usage_error(error: BaseException) -> bool:
     return usage is not None and isinstance(error, usage.TimingUsageError)
 
 
-def _raised_a_hard_finding(item: pytest.Item, error: BaseException | None) -> bool:
+def _raised_hard(item: pytest.Item, error: BaseException | None) -> bool:
     """True of a test that has none of our fixtures or markers, but calls an assertion directly."""
-    findings = sys.modules.get("pytest_timing_contract.findings")
-    return findings is not None and any(
-        isinstance(raised, findings.TimingContractError) and any(finding.hard for finding in raised.findings)
+    from ..findings import TimingContractError
+
+    return any(
+        isinstance(raised, TimingContractError) and any(finding.hard for finding in raised.findings)
         for raised in (error, *internals.unittest_errors(item))
     )
