@@ -3,6 +3,7 @@
 import asyncio
 import math
 from collections import Counter
+from numbers import Real
 from types import TracebackType
 
 import attrs
@@ -37,7 +38,7 @@ class Deadline:
     def __init__(
         self,
         name: str,
-        seconds: float,
+        seconds: float | None,
         expect: object,
         *,
         records: dict[str, DeadlineRecord],
@@ -46,7 +47,7 @@ class Deadline:
     ) -> None:
         if not (isinstance(name, str) and name):
             raise TimingUsageError(f"a deadline's name must be a string that is not empty, not {brief(name)}")
-        if isinstance(seconds, bool) or not isinstance(seconds, int | float) or math.isnan(seconds):
+        if seconds is not None and (type(seconds) is bool or not isinstance(seconds, Real) or math.isnan(seconds)):
             raise TimingUsageError(f"the deadline {name!r} needs a number of seconds, not {brief(seconds)}")
         expect = [expect] if isinstance(expect, str) else expect
         if not (expect is None or (isinstance(expect, set | frozenset | list | tuple) and expect)):

@@ -138,7 +138,8 @@ class ScenarioLoop(StockLoop):  # type: ignore[misc]
         if self._wiring is None:
             ends = [transport.get_extra_info("socket") for transport in self.transports()]
             owned = open_fds([*ends, *self._sockets])
-            self._wiring = trace(self.watched_fds(), owned, bystanders=bool(self._outside.bystanders))
+            outside = self._outside
+            self._wiring = trace(self.watched_fds(), owned, outside.socket_pairs, bystanders=bool(outside.bystanders))
         return self._wiring
 
     def describe_stall(self, callback: Any, late_ns: int) -> Delay:

@@ -1,9 +1,11 @@
 """Work that the loop doesn't run, and that no clock of ours can hurry: executor jobs, threads and child processes."""
 
 import os
+import socket
 import subprocess
 import sys
 import threading
+import weakref
 from _thread import _count as other_threads
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -75,6 +77,7 @@ class Outside:
         self.tracking = False
         self.now_ns: Callable[[], int] = int
         """The scenario clock's."""
+        self.socket_pairs: list[list[weakref.ref[socket.socket]]] = []
         self._elders = elders
         self._thread = threading.get_ident()
         self._futures: list[Any] = []
@@ -92,6 +95,10 @@ class Outside:
         )
         after_each_call(undo, subprocess.Popen, "__init__", lambda _, child, *__: self._spawned(child), self._starting)
         after_each_call(undo, threading.Thread, "start", lambda *_: self._elders.forget_ended(), self._starting)
+        after_each_call(undo, socket, "socketpair", self._paired)
+
+    def _paired(self, ends: tuple[socket.socket, socket.socket], *_: object) -> None:
+        self.socket_pairs.append(list(map(weakref.ref, ends)))
 
     def note(self, kind: str) -> None:
         self.seen[kind] = None

@@ -96,7 +96,7 @@ class Run:
         self._obligations.append(obligation := Obligation(name))
         return obligation
 
-    def deadline(self, name: str, seconds: float, expect: object) -> Deadline:
+    def deadline(self, name: str, seconds: float | None, expect: object) -> Deadline:
         return Deadline(name, seconds, expect, records=self._deadlines, clock=self.clock, outside=self._outside)
 
     @property

@@ -46,8 +46,12 @@ class Wiring:
         return False
 
 
-def trace(watched: set[int], owned: set[int], *, bystanders: bool) -> Wiring:
-    """`owned` are the loop's other files. In doubt a file leads outside, which is slow but never wrong."""
+def trace(watched: set[int], owned: set[int], pairs: Iterable[Any], *, bystanders: bool) -> Wiring:
+    """`owned` are the loop's other files, and `pairs` weak references to the socket pairs made in this run.
+
+    In doubt a file leads outside, which is slow but never wrong.
+    """
+    kept_here = {fd for pair in pairs if len(fds := open_fds(end() for end in pair)) == 2 for fd in fds}
     ends = [_inspect(fd) for fd in watched | owned]
     by_address = {(end.kind, end.here, end.there): end.fd for end in ends}
     listening = {end.here for end in ends if end.kind == "listener"}
@@ -60,8 +64,8 @@ def trace(watched: set[int], owned: set[int], *, bystanders: bool) -> Wiring:
                 return True
             case "pipe":
                 return pipes[end.here] > 1
-            case "pair":  # The kernel doesn't say who holds the other end, but it is someone in this process.
-                return not bystanders or kinds["pair"] % 2 == 0
+            case "pair":  # The kernel says who made it, but not who holds the other end.
+                return end.fd in kept_here or kinds["pair"] % 2 == 0 or not (bystanders or _has_children())
             case "udp":
                 return any(_sends_to(end, other) or _sends_to(other, end) for other in datagrams)
         reverse = end.kind, end.there, end.here
@@ -76,6 +80,15 @@ def trace(watched: set[int], owned: set[int], *, bystanders: bool) -> Wiring:
 
 def open_fds(sockets: Iterable[Any]) -> set[int]:
     return {sock.fileno() for sock in sockets if sock is not None} - {-1}
+
+
+def _has_children() -> bool:
+    try:
+        if hasattr(os, "waitid"):
+            os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
+    except ChildProcessError:
+        return False
+    return True
 
 
 def _sends_to(sender: _End, receiver: _End) -> bool:

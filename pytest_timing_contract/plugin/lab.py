@@ -80,7 +80,9 @@ def _command(item: pytest.Item) -> str:
     return f"pytest {shlex.quote('::'.join([path, *names]))}"
 
 
-def _ends_test(error: BaseException) -> bool:
+def _ends_test(plan: Plan, error: BaseException) -> bool:
+    if isinstance(error, pytest.xfail.Exception) and plan is not PUNCTUAL:
+        return False  # Seed 0 got past it, so this is "it sometimes fails".
     return all(excuse_in(leaf) or isinstance(leaf, TimingUsageError | bdb.BdbQuit) for leaf in leaves(error))
 
 
@@ -97,7 +99,7 @@ class LabTest:
     def setup(self) -> None:
         __tracebackhide__ = True
         item = self._item
-        run = self._run = Run(self._plan, self._options, self._elders, ends_test=_ends_test)
+        run = self._run = Run(self._plan, self._options, self._elders, ends_test=partial(_ends_test, self._plan))
         open_ledger(item).attempt.records.lab_run = run
         item.stash[CURRENT] = Current(run=run, elders=self._elders)
         item.addfinalizer(partial(self._close, run))  # The first in, so it follows every fixture's teardown.

@@ -207,7 +207,7 @@ class Timing:
         """In a `timing_lab` test, note something that must be seen through: call `resolve()` on it when it is."""
         return self._lab_run("timing.obligation()").obligation(name)
 
-    def deadline(self, name: str, seconds: float, expect: Collection[str] | None = None) -> Deadline:
+    def deadline(self, name: str, seconds: float | None, expect: Collection[str] | None = None) -> Deadline:
         """In a `timing_lab` test, an `asyncio.timeout` that must end alike in every run, or as `expect` allows."""
         return self._lab_run("timing.deadline()").deadline(name, seconds, expect)
 

@@ -326,3 +326,18 @@ def test_lateness_is_no_wrong_bucket_and_a_wrong_one_is_told_once(lab):
     )
     assert result.rules == {"test_it[500]": [], "test_it[502]": ["wrong-bucket"], "test_always_wrong": ["identity"]}
     assert ", under --timing-seed=0): wall 1000ms" in result.out
+
+
+def test_xfail_is_no_way_out_of_a_late_seed(lab):
+    result = lab(
+        """
+        @lab
+        async def test_sometimes():
+            if not await in_time(): pytest.xfail("now and then")
+
+        @lab
+        async def test_always(): pytest.xfail("always")
+        """
+    )
+    assert result.outcomes == {"test_sometimes": "failed", "test_always": "xfailed"}
+    assert "noise-erases-mismatch" in result.rules["test_sometimes"]

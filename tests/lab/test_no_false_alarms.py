@@ -550,3 +550,31 @@ def wider_child_and_job():
 async def test_what_a_wider_fixture_starts_is_not_work(wider_child_and_job, timing):
     async with timing.deadline("nap", 1):
         await asyncio.sleep(0.01)
+
+
+@pytest.fixture(scope="module")
+def wider_echo():
+    code = "import os, time\nwhile data := os.read(0, 9): time.sleep(0.01); os.write(0, data)"
+    ours, theirs = socket.socketpair()
+    with subprocess.Popen([sys.executable, "-Sc", code], stdin=theirs), ours:
+        theirs.close()
+        ours.setblocking(False)
+        yield ours
+
+
+@few_seeds
+async def test_a_socket_pair_that_leads_to_a_wider_fixtures_child(wider_echo):
+    wider_echo.send(b"x")
+    async with asyncio.timeout(HOUR):
+        assert await asyncio.get_running_loop().sock_recv(wider_echo, 1) == b"x"
+
+
+@few_seeds
+@pytest.mark.timing_surface("timer")
+async def test_a_socket_pair_of_ones_own_stays_virtual_beside_that_child(wider_echo, timing):
+    loop, (ours, theirs) = asyncio.get_running_loop(), socket.socketpair()
+    with ours, theirs:
+        ours.setblocking(False)
+        loop.call_later(0.01, theirs.send, b"x")
+        async with timing.deadline("no limit", None):  # Outside work would make it an unsupported claim.
+            assert await loop.sock_recv(ours, 1) == b"x"
