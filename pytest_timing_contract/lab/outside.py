@@ -33,6 +33,8 @@ class Elders:
         self.processes: set[int] = set()
         self._alive: dict[int, threading.Thread] = {}
         self.is_adopting = False
+        self.have_called = False
+        """Whether one of them has connected to a listener of the test's."""
         self._add(set(), set())
 
     @contextmanager
@@ -78,7 +80,7 @@ class Outside:
         self.now_ns: Callable[[], int] = int
         """The scenario clock's."""
         self.socket_pairs: list[list[weakref.ref[socket.socket]]] = []
-        self._elders = elders
+        self.elders = elders
         self._thread = threading.get_ident()
         self._futures: list[Any] = []
         self._children: list[subprocess.Popen[Any]] = []
@@ -94,7 +96,7 @@ class Outside:
             undo, ThreadPoolExecutor, "submit", lambda future, *_: self.await_future(future), self._starting
         )
         after_each_call(undo, subprocess.Popen, "__init__", lambda _, child, *__: self._spawned(child), self._starting)
-        after_each_call(undo, threading.Thread, "start", lambda *_: self._elders.forget_ended(), self._starting)
+        after_each_call(undo, threading.Thread, "start", lambda *_: self.elders.forget_ended(), self._starting)
         after_each_call(undo, socket, "socketpair", self._paired)
 
     def _paired(self, ends: tuple[socket.socket, socket.socket], *_: object) -> None:
@@ -105,7 +107,7 @@ class Outside:
         self.sightings += 1
 
     def _by_the_scenario(self) -> bool:
-        return threading.get_ident() == self._thread and not self._elders.is_adopting
+        return threading.get_ident() == self._thread and not self.elders.is_adopting
 
     def _starting(self) -> None:
         if self._by_the_scenario():
@@ -117,7 +119,7 @@ class Outside:
             self._track(JOB)
 
     def _spawned(self, child: "subprocess.Popen[Any]") -> None:
-        if threading.get_ident() not in self.bystanders and not self._elders.is_adopting:
+        if threading.get_ident() not in self.bystanders and not self.elders.is_adopting:
             self._children.append(child)
             self._track(CHILD)
             if self._by_the_scenario() and self.started_host_ns is not None:
@@ -166,7 +168,7 @@ class Outside:
         return JOB if self._futures else CHILD if self._children else None
 
     def _untracked(self, interrupted: Callable[[], object]) -> str | None:
-        if (forked := _forked() - self._elders.processes) and forked - pool_processes():
+        if (forked := _forked() - self.elders.processes) and forked - pool_processes():
             return CHILD
         if not other_threads():
             return None

@@ -50,6 +50,8 @@ class Pace:
         self.real_until_ns: float = float("inf")
         self.hurry_after_s: float | None = None
         """While a run is being wound up, the host time after which outside work is no longer waited for."""
+        self.patience_s = 0.0
+        """How much longer a listener may really wait for a caller who is older than the test."""
         self._loop = loop
         self._clock = clock
         self._outside = outside
@@ -213,6 +215,20 @@ class Pace:
                 return events
         return ()
 
+    def _await_caller(self, due_ns: int | None) -> Events:
+        """The clock stands still meanwhile, so if nobody calls, the run is the same as if we had not waited."""
+        loop = self._loop
+        if due_ns is None or self.patience_s <= 0 or loop.has_ready():
+            return ()
+        if not (loop.watched and loop.wiring().awaits_a_caller):
+            return ()
+        began_s = host.monotonic()
+        if events := loop.poll(min(self.patience_s, max(due_ns - self._clock.now_ns, 0) / SECOND_NS)):
+            self._outside.elders.have_called = True
+            self._outside.note(SOCKET)
+        self.patience_s -= host.monotonic() - began_s
+        return events
+
     def _wait(self, due_ns: int | None) -> Events:
         clock, outside, loop = self._clock, self._outside, self._loop
         began_ns, began_at_ns = host.monotonic_ns(), clock.now_ns
@@ -220,7 +236,7 @@ class Pace:
         self._keep_in_step(began_ns, forgive=kind != JOB)
         if kind is None and not loop.has_ready():
             self._ahead_ns = clock.now_ns - began_ns
-        if not kind and (events := self._await_kernel()):
+        if not kind and (events := self._await_kernel() or self._await_caller(due_ns)):
             self._ahead_ns = None
             return events
         events = ()

@@ -66,6 +66,8 @@ class Run:
         self._pace = self.loop.pace
         # A live run that has taken a far longer path than the lab's must not sleep it out.
         self._pace.real_until_ns = START_NS + (2 * options.live_limit_s + 5) * SECOND_NS
+        if elders.have_called or (plan.side == "lab" and not plan.seed):
+            self._pace.patience_s = 2
         self._obligations: list[Obligation] = []
         self._deadlines: dict[str, DeadlineRecord] = {}
         self._undo = ExitStack()

@@ -29,6 +29,8 @@ class _End:
 @attrs.frozen(kw_only=True)
 class Wiring:
     leads_outside: bool
+    awaits_a_caller: bool
+    """It listens, nothing in the loop has called, and some thread or child that is not counted as work might."""
     tcp: tuple[tuple[int, int], ...]
     """The connections with both ends in the loop: a watched end, and its peer."""
 
@@ -60,7 +62,7 @@ def trace(watched: set[int], owned: set[int], pairs: Iterable[Any], *, bystander
 
     def stays_inside(end: _End) -> bool:
         match end.kind:
-            case "listener":  # Whoever might connect is a thread or a child, and is counted as one.
+            case "listener":  # Whoever might connect is a thread or a child, and counts or is awaited as one.
                 return True
             case "pipe":
                 return pipes[end.here] > 1
@@ -74,7 +76,9 @@ def trace(watched: set[int], owned: set[int], pairs: Iterable[Any], *, bystander
     mine = [end for end in ends if end.fd in watched]
     peers = [(end.fd, by_address.get(("tcp", end.there, end.here))) for end in mine if end.kind == "tcp"]
     return Wiring(
-        leads_outside=not all(map(stays_inside, mine)), tcp=tuple((fd, peer) for fd, peer in peers if peer is not None)
+        leads_outside=not all(map(stays_inside, mine)),
+        awaits_a_caller=bool(listening) and not (kinds["tcp"] or kinds["unix"]) and (bystanders or _has_children()),
+        tcp=tuple((fd, peer) for fd, peer in peers if peer is not None),
     )
 
 

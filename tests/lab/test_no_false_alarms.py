@@ -578,3 +578,23 @@ async def test_a_socket_pair_of_ones_own_stays_virtual_beside_that_child(wider_e
         loop.call_later(0.01, theirs.send, b"x")
         async with timing.deadline("no limit", None):  # Outside work would make it an unsupported claim.
             assert await loop.sock_recv(ours, 1) == b"x"
+
+
+@pytest.fixture(scope="module")
+def wider_caller():
+    code = "import socket, sys\nfor port in sys.stdin: socket.create_connection(('127.0.0.1', int(port))).close()"
+    with subprocess.Popen([sys.executable, "-Sc", code], stdin=subprocess.PIPE, text=True) as child:
+        yield child
+
+
+@few_seeds
+async def test_a_listener_that_a_wider_fixtures_child_calls(wider_caller):
+    called = asyncio.Event()
+
+    def answer(reader, writer):
+        writer.close()
+        called.set()
+
+    async with await asyncio.start_server(answer, "127.0.0.1", 0) as server, asyncio.timeout(HOUR):
+        print(server.sockets[0].getsockname()[1], file=wider_caller.stdin, flush=True)
+        assert await called.wait()
