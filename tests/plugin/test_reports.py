@@ -143,6 +143,7 @@ def test_a_suite_that_does_not_use_us_is_untouched(run):
         def test_b():
             assert not {"attr", "asyncio", "hypothesis", "jinja2", "msgspec", "rich", "time_machine"} & set(sys.modules)
         """,
+        "-pno:debugging",  # From Python 3.14, pdb imports asyncio.
         isolated=True,
         report=False,
     )
