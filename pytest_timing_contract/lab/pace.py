@@ -90,7 +90,7 @@ class Pace:
         clock, outside, loop = self._clock, self._outside, self._loop
         if clock.following:
             clock.follow()
-        events = loop.poll(0) if loop.watched else ()
+        events = self._poll(0) if loop.watched else ()
         if outside.unreaped:
             self._take_in_children(due_ns)
         if self._draining:
@@ -211,7 +211,7 @@ class Pace:
     def _await_kernel(self) -> Events:
         for _ in range(250 if self._loop.watched else 0):
             in_flight = self._loop.wiring().in_flight()
-            if (events := self._loop.poll(0.001 if in_flight else 0)) or not in_flight:
+            if (events := self._poll(0.001 if in_flight else 0)) or not in_flight:
                 return events
         return ()
 
@@ -220,13 +220,18 @@ class Pace:
         loop = self._loop
         if due_ns is None or self.patience_s <= 0 or loop.has_ready():
             return ()
-        if not (loop.watched and loop.wiring().awaits_a_caller):
+        if not (loop.watched and loop.wiring().open_to_elders):
             return ()
         began_s = host.monotonic()
-        if events := loop.poll(min(self.patience_s, max(due_ns - self._clock.now_ns, 0) / SECOND_NS)):
+        events = self._poll(min(self.patience_s, max(due_ns - self._clock.now_ns, 0) / SECOND_NS))
+        self.patience_s -= host.monotonic() - began_s
+        return events
+
+    def _poll(self, timeout_s: float) -> Events:
+        events = self._loop.poll(timeout_s)
+        if events and self.patience_s > 0 and any(key.fd in self._loop.wiring().open_to_elders for key, _ in events):
             self._outside.elders.have_called = True
             self._outside.note(SOCKET)
-        self.patience_s -= host.monotonic() - began_s
         return events
 
     def _wait(self, due_ns: int | None) -> Events:
@@ -254,7 +259,7 @@ class Pace:
                 clock.wait_until(max(due_ns + _WAKE_NS, began_at_ns + 1))
                 break
             left_s = _LOOK_S if due_ns is None else (due_ns - clock.now_ns) / SECOND_NS
-            events = loop.poll(min(left_s, _LOOK_S if kind else 60))
+            events = self._poll(min(left_s, _LOOK_S if kind else 60))
             if not (events or loop.has_ready()):
                 kind = self._work()
         else:

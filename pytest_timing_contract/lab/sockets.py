@@ -29,8 +29,8 @@ class _End:
 @attrs.frozen(kw_only=True)
 class Wiring:
     leads_outside: bool
-    awaits_a_caller: bool
-    """It listens, nothing in the loop has called, and some thread or child that is not counted as work might."""
+    open_to_elders: frozenset[int]
+    """The listeners, if nothing in the loop has called and a thread or child that is not counted as work might."""
     tcp: tuple[tuple[int, int], ...]
     """The connections with both ends in the loop: a watched end, and its peer."""
 
@@ -75,9 +75,10 @@ def trace(watched: set[int], owned: set[int], pairs: Iterable[Any], *, bystander
 
     mine = [end for end in ends if end.fd in watched]
     peers = [(end.fd, by_address.get(("tcp", end.there, end.here))) for end in mine if end.kind == "tcp"]
+    awaited = listening and not (kinds["tcp"] or kinds["unix"]) and (bystanders or _has_children())
     return Wiring(
         leads_outside=not all(map(stays_inside, mine)),
-        awaits_a_caller=bool(listening) and not (kinds["tcp"] or kinds["unix"]) and (bystanders or _has_children()),
+        open_to_elders=frozenset(end.fd for end in ends if end.kind == "listener" and awaited),
         tcp=tuple((fd, peer) for fd, peer in peers if peer is not None),
     )
 

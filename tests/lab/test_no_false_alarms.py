@@ -582,13 +582,15 @@ async def test_a_socket_pair_of_ones_own_stays_virtual_beside_that_child(wider_e
 
 @pytest.fixture(scope="module")
 def wider_caller():
-    code = "import socket, sys\nfor port in sys.stdin: socket.create_connection(('127.0.0.1', int(port))).close()"
+    call = "time.sleep(0.01); socket.create_connection(('127.0.0.1', int(port))).close()"
+    code = f"import socket, sys, time\nfor port in sys.stdin: {call}"
     with subprocess.Popen([sys.executable, "-Sc", code], stdin=subprocess.PIPE, text=True) as child:
         yield child
 
 
 @few_seeds
-async def test_a_listener_that_a_wider_fixtures_child_calls(wider_caller):
+@pytest.mark.parametrize("first_runs", [[], [0]], ids=["at once under seed 0", "always later"])
+async def test_a_listener_that_a_wider_fixtures_child_calls(wider_caller, first_runs):
     called = asyncio.Event()
 
     def answer(reader, writer):
@@ -597,4 +599,7 @@ async def test_a_listener_that_a_wider_fixtures_child_calls(wider_caller):
 
     async with await asyncio.start_server(answer, "127.0.0.1", 0) as server, asyncio.timeout(HOUR):
         print(server.sockets[0].getsockname()[1], file=wider_caller.stdin, flush=True)
+        if not first_runs:  # As on a loaded machine, the call is in before the loop looks.
+            first_runs.append(0)
+            select.select(server.sockets, [], [])
         assert await called.wait()
