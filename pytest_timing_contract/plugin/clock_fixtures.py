@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import pytest
 
 from ..intercept import host  # noqa: F401  It must load before a conftest.py can patch `time`.
+from . import internals
 from .runtest import open_ledger
 
 if TYPE_CHECKING:
@@ -27,8 +28,14 @@ def _takes_a_clock(item: pytest.Item) -> bool:
     return not _FIXTURES.isdisjoint(getattr(item, "fixturenames", ()))
 
 
+def _takes_one_of_ours(item: pytest.Item) -> bool:
+    """A user's own fixture of the same name switches nothing on."""
+    fixtures = internals.declared_fixtures(item) if _takes_a_clock(item) and isinstance(item, pytest.Function) else []
+    return any(fixture.func.__module__ == __name__ for fixture in fixtures)
+
+
 def pytest_collection_finish(session: pytest.Session) -> None:
-    if not session.config.option.collectonly and any(map(_takes_a_clock, session.items)):
+    if not session.config.option.collectonly and any(map(_takes_one_of_ours, session.items)):
         from ..intercept.core import search_early
 
         search_early()

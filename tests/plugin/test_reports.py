@@ -166,3 +166,15 @@ TurnClock, TurnRecorder
 print({"pytest", "hypothesis", "asyncio", "time_machine"} & set(sys.modules))
 """
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+def test_a_users_own_fake_clock_loads_nothing_of_ours(run):
+    source = """
+        import sys
+
+        @pytest.fixture
+        def fake_clock(): return 0
+
+        def test_it(fake_clock): assert "time_machine" not in sys.modules
+        """
+    assert run(source, isolated=True, report=False).counts == {"passed": 1}
