@@ -5,7 +5,6 @@ import sys
 from collections.abc import Generator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import cast
 
 import pytest
 
@@ -19,7 +18,7 @@ from ..report.model import MutantReport, MutationReport
 from ..report.mutants import count_line, diff_lines, is_missed, survivors_first, title
 from ..report.totals import plural
 from ..usage import TimingUsageError, brief
-from .collector import Collector
+from .collector import collector_of
 
 _LETTERS = {"killed": ".", "timeout": "T", "survived": "S", "uncovered": "U"}
 _LETTERS_A_LINE = 60
@@ -31,7 +30,7 @@ class Mutation:
 
     def __init__(self, config: pytest.Config) -> None:
         self._config = config
-        self._collector = cast(Collector, config.pluginmanager.get_plugin(Collector.NAME))
+        self._collector = collector_of(config)
         self._report: MutationReport = {"mutants": [], "error": _RED}
         self._notes: list[str] = []
         start = config.invocation_params.dir

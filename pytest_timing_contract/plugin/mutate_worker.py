@@ -8,7 +8,7 @@ import threading
 import warnings
 from collections.abc import Generator, Sequence
 from contextlib import suppress
-from typing import Any, cast
+from typing import Any
 
 import pytest
 
@@ -17,7 +17,7 @@ from ..mutation.leftovers import Leftovers
 from ..mutation.loader import MUTANT_FILE, Loader
 from ..mutation.swap import Functions, can_fork
 from . import internals
-from .collector import ENTRY, Collector
+from .collector import ENTRY, collector_of
 
 # No worker may write the user's reports, wait at a prompt, or start workers of its own.
 _OVERRIDES = {
@@ -197,7 +197,7 @@ def _has_loose_ends(config: pytest.Config) -> bool:
         bool(unraisable)
         or any(not thread.daemon for thread in threading.enumerate() if thread is not threading.current_thread())
         or not {each.function.__module__.partition(".")[0] for hook in hooks for each in hook.get_hookimpls()} <= known
-        or cast(Collector, config.pluginmanager.get_plugin(Collector.NAME)).must_fail()
+        or collector_of(config).must_fail()
     )
 
 

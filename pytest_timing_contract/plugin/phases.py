@@ -46,9 +46,8 @@ def end_phase(ledger: Ledger, when: str, error: BaseException | None) -> None:
         ledger.item.session.shouldfail = f"pytest.exit(): {error.msg}"
     attempt.raised = TimingContractError(owed)
     if when == "call" and expects_failure(ledger.item) and not (ledger.erasures or attempt.skipped):
-        internals.forget_unittest_errors(
-            ledger.item
-        )  # unittest judged the body before we did, and may have seen it pass.
+        # unittest judged the body before we did, and may have seen it pass.
+        internals.forget_unittest_errors(ledger.item)
         pytest.xfail(EXPECTED_FAILURE)
     raise attempt.raised from None
 
